@@ -1,0 +1,96 @@
+"""The plain dicts that all layers share. They are stored in checkpoints and run logs as they are."""
+
+from collections.abc import Iterable
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
+
+from guided_graph.errors import FaultKind
+
+TaskName = Literal["math", "choice", "code", "general"]
+ExplorationStop = Literal[
+    "max_concepts", "exhausted", "no_progress", "given", "error", "deadline", "max_total_tokens"
+]
+StopReason = Literal["budget", "agreement", "verified", "one_wave", "deadline", "max_total_tokens", "error"]
+
+
+class Problem(TypedDict):
+    """What a model is shown."""
+
+    question: str
+    context: NotRequired[str | None]
+    options: NotRequired[list[str] | None]
+    entry_point: NotRequired[str | None]
+
+
+class Candidate(TypedDict):
+    text: str
+    concept: str | None
+    answer: str | None
+    finish_reason: str
+    score: NotRequired[float]
+    verifier_error: NotRequired[str]
+
+
+class Tokens(TypedDict):
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Usage(Tokens):
+    """Totals for a run. `exploration` is the part of them that was spent before solving."""
+
+    exploration: Tokens
+
+
+class Agreement(TypedDict):
+    votes: int
+    total: int
+    concepts: int
+    decided: bool
+
+
+class Branch(TypedDict):
+    """One concept's part in a run; `concept` is None for the unguided samples."""
+
+    concept: str | None
+    samples: int
+    votes: dict[str, int]
+    usage: Tokens
+
+
+class Fault(TypedDict):
+    stage: Literal["explore", "generate", "verify", "tally"]
+    concept: str | None
+    message: str
+    missing_samples: int
+    kind: NotRequired[FaultKind]
+
+
+class Result(TypedDict):
+    """The output of every graph."""
+
+    answer: str | None
+    winner: Candidate | None
+    agreement: Agreement
+    concepts: list[str]
+    candidates: list[Candidate]
+    by_concept: list[Branch]
+    usage: Usage
+    errors: list[Fault]
+    exploration_stop: ExplorationStop | None
+    stop_reason: StopReason | None
+
+
+def sum_tokens(parts: Iterable[Tokens] = ()) -> Tokens:
+    total = Tokens(requests=0, prompt_tokens=0, completion_tokens=0)
+    for part in parts:
+        total["requests"] += part["requests"]
+        total["prompt_tokens"] += part["prompt_tokens"]
+        total["completion_tokens"] += part["completion_tokens"]
+    return total
+
+
+def total_tokens(tokens: Tokens) -> int:
+    return tokens["prompt_tokens"] + tokens["completion_tokens"]

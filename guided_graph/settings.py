@@ -1,0 +1,111 @@
+"""Validated settings and limits. A run's setting beats the factory's, which beats the default."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
+
+from guided_graph.errors import InputError
+from guided_graph.records import TaskName
+
+MAX_CONCEPTS = 128
+MAX_BUDGET = 10_000
+MAX_QUESTION_CHARS = 200_000
+MAX_SAMPLES_PER_REQUEST = 128
+
+DEFAULT_TEMPERATURE = 0.8
+DEFAULT_TOP_P = 0.95
+DEFAULT_MAX_TOKENS = 2048
+
+
+class Validated(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Decoding(Validated):
+    """How tokens are drawn. None leaves the choice to the model object."""
+
+    temperature: float | None = Field(None, ge=0, le=2, description="Sampling temperature.")
+    top_p: float | None = Field(None, gt=0, le=1, description="Nucleus sampling's probability mass.")
+    max_tokens: int | None = Field(None, ge=1, description="The longest solution, in tokens.")
+    seed: int | None = Field(None, description="Makes a run repeatable; each sample gets a seed of its own.")
+
+
+class Settings(Decoding):
+    task: TaskName = Field("math", description="Chooses the prompts, and how answers are read and compared.")
+    max_concepts: int = Field(5, ge=0, le=MAX_CONCEPTS, description="K: concepts to look for; 0 is unguided.")
+    samples_per_concept: int = Field(8, ge=1, le=MAX_BUDGET, description="M: solutions under each concept.")
+    budget: int | None = Field(None, ge=1, le=MAX_BUDGET, description="Samples in all, in place of K x M.")
+    spare_budget: Literal["unguided", "even", "none"] = Field(
+        "unguided", description="Where the share of concepts that were not found goes."
+    )
+    review_concepts: bool = Field(False, description="Pause after exploration to edit the concepts.")
+    stop_early: bool = Field(False, description="Sample in waves, and stop once the answer is settled.")
+    lead: int = Field(4, ge=1, description="The lead in votes that settles a question.")
+    first_wave: int | None = Field(None, ge=1, description="Samples in the first wave; more answers sooner.")
+    accept_above: float = Field(0.5, ge=0, lt=1, description="A verifier's score above this accepts.")
+    max_total_tokens: int | None = Field(None, ge=1, description="Cap on prompt plus completion tokens.")
+    deadline: float | None = Field(None, gt=0, description="Seconds until the best answer so far is given.")
+
+    @model_validator(mode="after")
+    def _fits_the_limit(self) -> Self:
+        if self.samples > MAX_BUDGET:
+            raise ValueError(
+                f"max_concepts x samples_per_concept is {self.samples}; the limit is {MAX_BUDGET}"
+            )
+        return self
+
+    @property
+    def samples(self) -> int:
+        """The run's budget."""
+        return self.budget or max(self.max_concepts, 1) * self.samples_per_concept
+
+    @property
+    def in_waves(self) -> bool:
+        return self.stop_early or self.max_total_tokens is not None or self.deadline is not None
+
+
+def _optional_fields() -> dict[str, Any]:
+    return {
+        name: (
+            Annotated[field.annotation | None, *field.metadata, Field(description=field.description)],
+            None,
+        )
+        for name, field in Settings.model_fields.items()
+        if field.annotation
+    }
+
+
+if TYPE_CHECKING:
+
+    class RunSettings(Settings): ...
+
+else:
+    # Studio's form submits a schema's defaults, which would override the factory's values. Hence no defaults.
+    RunSettings = create_model(
+        "RunSettings",
+        __base__=Validated,
+        __doc__="Settings for one run. A field left empty keeps the graph's own value.",
+        **_optional_fields(),
+    )
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def validate(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
+    """Validate with pydantic, and report what is wrong in one line."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        causes = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": Value error, ")
+            for fault in error.errors()
+        ]
+        raise InputError("Bad setting. " + "; ".join(causes)) from None
+
+
+def settings_for_run(factory: Settings, context: object) -> Settings:
+    # In a subgraph the context is the parent's object, whose fields mean something else.
+    if not isinstance(context, RunSettings):
+        return factory
+    return validate(Settings, factory.model_dump() | context.model_dump(exclude_none=True))
