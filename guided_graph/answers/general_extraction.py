@@ -1,0 +1,27 @@
+"""Find the answer in a reply to an open question."""
+
+import re
+
+from guided_graph.answers.replies import ANSWER_CUE, after_cue, first_answer
+
+_REFUSAL = re.compile(
+    r"(?:(?:i'm |i am )?sorry,? (?:but )?|as an ai[^.,]{0,40}, )?"
+    r"i(?: cannot| can't| can not| won't| don't know| do not know|(?:'m| am) (?:unable|not able|not sure))\b",
+    re.I,
+)
+
+
+def extract_general(reply: str) -> str | None:
+    """What follows "Final answer:", or else the whole reply."""
+    return first_answer(reply, _find)
+
+
+def plain_words(answer: str) -> str:
+    """Equal for answers that differ only in case, articles, emphasis or closing punctuation."""
+    return " ".join(re.sub(r"^(?:the|an?) |[*_`\"]|[.!]+$", "", answer.casefold()).split())
+
+
+def _find(text: str) -> str | None:
+    cues = list(ANSWER_CUE.finditer(text))
+    answer = after_cue(text, cues[-1].end(), len(text)).replace("**", "") if cues else text.strip()
+    return answer if answer and not _REFUSAL.match(answer) else None

@@ -1,0 +1,106 @@
+"""What all extractors need to know about the way models write. Every pattern takes linear time."""
+
+import re
+from collections.abc import Callable
+
+_THINK_TAGS = r"(?:think|thinking|thought|reasoning)"
+_THINK_OPEN = re.compile(rf"<{_THINK_TAGS}>|\[THINK\]", re.I)
+_THINK_CLOSE = re.compile(rf"</{_THINK_TAGS}>|\[/THINK\]", re.I)
+_MUSING = re.compile(
+    r"(?:okay|ok|alright|hmm|so|first),? (?:so|let|i|the user|we)\b|(?:let me|we need|the user)\b", re.I
+)
+_NEW_QUESTION = re.compile(
+    r"^[ \t#*>]{0,12}(?:(?:(?:next|new|another|follow-up|bonus|practice|similar) )?"
+    r"(?:question|problem|exercise|example|q|user|human)(?: ?#?\d{1,3})?\**(?: ?[:.]|[ \t]*$)"
+    r"|(?:now,? (?:try|solve)|here(?: is|'s) (?:another|a similar))\b)",
+    re.I | re.M,
+)
+
+ANSWER_CUE = re.compile(
+    r"\b(?:final|correct) (?:answer|result)[ \t*_]{0,6}(?::|=|(?=\r?\n)|$)"
+    r"|\banswer(?: to (?:the|this|your) (?:question|problem))?[ \t*_]{1,6}(?:is|are|should be|must be|would be|will be)\b:?"
+    r"|\banswer[ \t*_]{0,6}[:：=]|^[ \t#*]{0,8}answer[ \t*]{0,6}$|<answer>",
+    re.I | re.M,
+)
+RETRACTION = re.compile(
+    r"\b(?:(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))"
+    r"|i (?:was wrong|made an? (?:mistake|error)|miscalculated|miscounted|misread)|my (?:mistake|error)"
+    r"|correction:|on second thought|scratch that|oops|wait,? no\b|no,? wait"
+    r"|actually,? (?:no\b|it(?:'s| is| should be)))",
+    re.I,
+)
+HEDGE = re.compile(
+    r"\b(?:maybe|perhaps|possibly|might be|could (?:also )?be|not (?:sure|certain)|unsure|either|neither"
+    r"|cannot|can't|can not|unable|don't know|do not know|not enough information)\b",
+    re.I,
+)
+
+
+def visible_text(reply: str) -> str:
+    """The reply without its think blocks. An unclosed block hides all that follows it."""
+    text = _THINK_CLOSE.split(reply)[-1]
+    return _THINK_OPEN.split(text, maxsplit=1)[0].replace("\r\n", "\n")
+
+
+def is_still_thinking(cut_off_reply: str) -> bool:
+    """Servers may strip the block, and templates may open it in the prompt, so tags are not enough."""
+    text = visible_text(cut_off_reply).strip()
+    return not text or bool(_THINK_CLOSE.search(cut_off_reply) or _MUSING.match(text))
+
+
+def first_answer(reply: str, find: Callable[[str], str | None]) -> str | None:
+    """Apply `find` to the reply, leaving out a follow-up question that the model went on to invent."""
+    text = visible_text(reply).strip()
+    # The first headings may restate the real question, so a part counts only if it holds an answer.
+    headings = [match.start() for match in _NEW_QUESTION.finditer(text)]
+    for heading in headings[:3]:
+        before = text[:heading]
+        stated = "\\boxed" in before or ANSWER_CUE.search(before)
+        asks = "?" in text[heading : heading + 400] and not headings[0] == 0
+        if (stated or asks) and (answer := find(before)) is not None:
+            return answer
+    return find(text)
+
+
+def after_cue(text: str, position: int, reach: int = 1000) -> str:
+    """The line or display block that follows a cue such as "Final answer:"."""
+    rest = re.sub(r"^[\s*_:]+", "", text[position : position + reach].partition("</answer>")[0])
+    block = re.match(r"\$\$.*?\$\$|\\\[.*?\\\]", rest, re.S)
+    if block:
+        return " ".join(block[0].split())
+    line, _, below = rest.partition("\n")
+    return (
+        f"{line} {after_cue(below, 0)}"
+        if line.rstrip().endswith(":") and below.count(":") < 20
+        else line.strip()
+    )
+
+
+def boxes(text: str) -> list[tuple[int, int, str | None]]:
+    """Start, end and content of each `\\boxed{}`. The content is None if the box never closes."""
+    found: list[tuple[int, int, str | None]] = []
+    position = 0
+    while opening := _BOX.search(text, position):
+        if opening[1]:
+            position = opening.end()
+            found.append((opening.start(), position, opening[1]))
+            continue
+        closing = closing_brace(text, opening.end())
+        if closing is None:
+            return [*found, (opening.start(), len(text), None)]
+        position = closing + 1
+        found.append((opening.start(), position, text[opening.end() : closing].strip()))
+    return found
+
+
+_BOX = re.compile(r"(?:\\b|\x08)oxed(?: ?\{| ([\w.-]*\w))|\\fbox\{")
+_BRACE = re.compile(r"\\.|[{}]", re.S)
+
+
+def closing_brace(text: str, inside: int) -> int | None:
+    depth = 1
+    for match in _BRACE.finditer(text, inside):
+        depth += (match[0] == "{") - (match[0] == "}")
+        if depth == 0:
+            return match.start()
+    return None

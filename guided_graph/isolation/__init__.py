@@ -1,0 +1,1 @@
+"""Work that must not run in the caller's process: generated code, and algebra that may never end."""
