@@ -1,0 +1,1 @@
+"""The one place that knows how to get n samples from a chat model."""

@@ -1,0 +1,75 @@
+"""Turn whatever a model raised into one error that names the cause and the fix, and holds no key."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+import openai
+from langchain_core.exceptions import ContextOverflowError
+
+from guided_graph.errors import FaultKind, SamplingError
+
+_TOO_LONG = re.compile(r"maximum (context|model) length|context[ _](size|window|length_exceeded)", re.I)
+
+_ADVICE: dict[FaultKind, str] = {
+    "unreachable": "Cannot connect to {}. Check the URL, and that the server is running.",
+    "denied": "{} refused the API key. Pass api_key=, or set GUIDED_GRAPH_API_KEY for the command line.",
+    "not_found": "{} has no such model or path. Check the model's name, and that the URL ends in /v1.",
+    "too_long": "The prompt is too long for {}. Shorten the question, lower max_tokens, "
+    "or serve a longer context.",
+    "timeout": "{} did not answer in time. Raise timeout=, or send less at once.",
+    "unavailable": "{} is failing or overloaded. Look at its log, or try again later.",
+    "rejected": "{} rejected the request.",
+}
+
+
+class MalformedReplyError(Exception):
+    """A 200 that is no chat completion."""
+
+
+def public_url(url: str) -> str:
+    """The URL without the credentials that it may hold."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def diagnose(
+    error: Exception, place: str, secrets: Iterable[str] = (), *, seen_alive: bool = False
+) -> SamplingError:
+    if isinstance(error, SamplingError):
+        return error
+    detail = f"{type(error).__name__}: {error}"
+    for secret in filter(None, secrets):
+        detail = detail.replace(secret, "***")
+    kind = _kind(error, seen_alive)
+    return SamplingError(f"{_ADVICE[kind].format(place)} ({' '.join(detail.split())[:500]})", kind)
+
+
+def _kind(error: Exception, seen_alive: bool) -> FaultKind:
+    status = getattr(error, "status_code", None)
+    if isinstance(error, ContextOverflowError) or _TOO_LONG.search(str(error)):
+        return "too_long"
+    if _never_connected(error):
+        return "unavailable" if seen_alive else "unreachable"
+    if isinstance(error, openai.APITimeoutError | TimeoutError):
+        return "timeout"
+    if status in (401, 403):
+        return "denied"
+    if status in (404, 405):
+        return "not_found"
+    if (
+        isinstance(error, openai.APIConnectionError | ConnectionError | MalformedReplyError)
+        or getattr(error, "is_retryable", False)
+        or (isinstance(status, int) and (status in (408, 429) or status >= 500))
+    ):
+        return "unavailable"
+    return "rejected"
+
+
+def _never_connected(error: BaseException | None) -> bool:
+    """By name, because each HTTP library has classes of its own for this."""
+    while error is not None:
+        if re.search(r"ConnectionRefused|ClientConnector|gaierror|^ConnectError", type(error).__name__):
+            return True
+        error = error.__cause__
+    return False

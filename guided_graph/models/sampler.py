@@ -1,0 +1,117 @@
+"""Get n different samples from any chat model, through retries and servers that do not honour n."""
+
+import asyncio
+import random
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.errors import GraphBubbleUp
+
+from guided_graph.errors import SamplingError
+from guided_graph.models.backends import ChatModel, Draw, backend_for
+from guided_graph.models.faults import diagnose
+from guided_graph.records import Tokens, sum_tokens
+from guided_graph.settings import MAX_SAMPLES_PER_REQUEST, Decoding
+
+DEFAULT_RETRIES = 5
+FIRST_BACKOFF_SECONDS = 0.25
+MAX_BACKOFF_SECONDS = 30.0
+# A stalled request has already waited out a whole timeout.
+MAX_TIMEOUT_RETRIES = 2
+
+
+@dataclass
+class Reply:
+    """What arrived. With fewer draws than asked for, `failure` says why; None there means time ran out."""
+
+    draws: list[Draw] = field(default_factory=list)
+    usage: Tokens = field(default_factory=sum_tokens)
+    failure: SamplingError | None = None
+
+
+class Sampler:
+    def __init__(self, model: ChatModel) -> None:
+        self._backend = backend_for(model)
+        self._takes_n = self._backend.takes_n
+        self._seen_alive = False
+
+    def decoding(self, wanted: Decoding) -> Decoding:
+        """The settings in force: those wanted, else the model's own."""
+        values: dict[str, Any] = {
+            name: self._backend.setting(name) if getattr(wanted, name) is None else getattr(wanted, name)
+            for name in Decoding.model_fields
+        }
+        return Decoding.model_construct(**values)
+
+    async def sample(
+        self, prompt: str, n: int, decoding: Decoding, *, seconds: float | None = None, **changes: Any
+    ) -> Reply:
+        """Sample i is drawn with `seed + i`, as vLLM does it. `changes` override `decoding`."""
+        settings = {name: getattr(decoding, name) for name in Decoding.model_fields} | changes
+        settings = {name: value for name, value in settings.items() if value is not None}
+        reply = Reply()
+        arrived: dict[int, Draw] = {}
+
+        async def request(first: int, count: int) -> None:
+            seed = {"seed": settings["seed"] + first} if "seed" in settings else {}
+            draws, usage = await self._call_with_retries(prompt, count, settings | seed)
+            arrived.update(enumerate(draws[:count], first))
+            reply.usage = sum_tokens([reply.usage, usage])
+
+        async def fill(first: int, count: int) -> None:
+            try:
+                if count == 1 or self._takes_n:
+                    try:
+                        await request(first, count)
+                    except SamplingError as error:
+                        if count == 1 or error.kind != "rejected":
+                            raise
+                        await request(first, 1)  # If this works, it was n that the server refused.
+                    if count > 1 and first + 1 not in arrived:
+                        self._takes_n = False
+                await asyncio.gather(*(fill(i, 1) for i in range(first, first + count) if i not in arrived))
+            except SamplingError as error:
+                reply.failure = error
+
+        step = MAX_SAMPLES_PER_REQUEST
+        try:
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*(fill(first, min(step, n - first)) for first in range(0, n, step)))
+        except TimeoutError:
+            pass
+        reply.draws = [arrived[index] for index in sorted(arrived)]
+        return reply
+
+    async def _call_with_retries(
+        self, prompt: str, n: int, settings: dict[str, Any]
+    ) -> tuple[list[Draw], Tokens]:
+        backend = self._backend
+        # Other providers' clients retry by themselves, and two layers of retries would multiply.
+        retries = backend.setting("max_retries")
+        retries = DEFAULT_RETRIES if retries is None else retries if backend.retries_are_ours else 0
+        attempt = timeouts = 0
+        adapted = False
+        while True:
+            try:
+                answer = await backend.call(prompt, n, settings)
+            except GraphBubbleUp:
+                raise
+            except Exception as error:
+                fault = diagnose(error, backend.place, backend.secrets, seen_alive=self._seen_alive)
+                if fault.kind == "rejected" and not adapted and backend.adapt_to(str(error)):
+                    adapted = True
+                    continue
+                timeouts += fault.kind == "timeout"
+                if not fault.transient or attempt >= retries or timeouts > MAX_TIMEOUT_RETRIES:
+                    raise fault from None  # The cause may quote the key.
+                await asyncio.sleep(_backoff(attempt, error))
+                attempt += 1
+            else:
+                self._seen_alive = True
+                return answer
+
+
+def _backoff(attempt: int, error: Exception) -> float:
+    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    seconds: float = FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.5, 1)
+    return min(max(seconds, int(asked) if asked.isdecimal() else 0), MAX_BACKOFF_SECONDS)
