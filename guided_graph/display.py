@@ -1,0 +1,70 @@
+"""Show a result in a terminal or a notebook."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, cast
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from guided_graph.answers.replies import visible_text
+from guided_graph.records import Branch, Result
+from guided_graph.summary import confidence
+
+_EXPLORATION_ENDS = {
+    "exhausted": "The model had no more concepts.",
+    "no_progress": "Exploration stopped after junk or repeated replies.",
+    "deadline": "Exploration stopped at its share of the deadline.",
+    "max_total_tokens": "Exploration stopped at its share of the token cap.",
+}
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Text that a terminal shows and does not obey: no markup, and no control characters."""
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", str(text)), style=style)
+
+
+def shorten(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def show(result: Mapping[str, Any], *, solution: bool = False) -> None:
+    """Print each concept's votes, then the answer. `solution=True` adds the winning candidate's text."""
+    run = cast(Result, result)
+    table = Table("Concept", "Samples", "Answers", "Tokens")
+    for branch in run["by_concept"]:
+        table.add_row(
+            plain(shorten(branch["concept"] or "(unguided)", 80)),
+            str(branch["samples"]),
+            plain(_votes(branch)),
+            f"{branch['usage']['completion_tokens']:,}",
+        )
+    usage = run["usage"]
+    truncated = sum(candidate["finish_reason"] == "length" for candidate in run["candidates"])
+    notes = [
+        _EXPLORATION_ENDS.get(run["exploration_stop"] or ""),
+        f"{truncated} of {len(run['candidates'])} samples were cut off at max_tokens." if truncated else None,
+        f"{usage['requests']} requests, {usage['prompt_tokens']:,} prompt and "
+        f"{usage['completion_tokens']:,} completion tokens.",
+    ]
+    lines = [plain(note, "dim") for note in notes if note]
+    lines += [plain(f"Error in {fault['stage']}: {fault['message']}", "red") for fault in run["errors"]]
+    if solution and run["winner"]:
+        lines.append(plain(f"\n{visible_text(run['winner']['text']).strip()}\n"))
+    if run["answer"] is not None:
+        lines.append(plain("Answer:" + ("\n" if "\n" in run["answer"] else " ") + run["answer"], "bold"))
+    console = Console()
+    console.print(table)
+    console.print(*lines, plain(confidence(run)), sep="\n", soft_wrap=True)
+
+
+def _votes(branch: Branch) -> str:
+    votes = list(branch["votes"].items())
+    parts = [f"{shorten(answer, 30)} ×{count}" for answer, count in votes[:3]]
+    if len(votes) > 3:
+        parts.append(f"others ×{sum(count for _, count in votes[3:])}")
+    if silent := branch["samples"] - sum(branch["votes"].values()):
+        parts.append(f"no answer ×{silent}")
+    return ", ".join(parts)

@@ -1,0 +1,1 @@
+"""The state machines, and the nodes that they are made of."""
