@@ -52,9 +52,9 @@ def has_gold(task: str, problem: Row) -> bool:
 
 
 def gold_text(gold: object) -> str:
-    """A list holds the parts of one answer. GSM8K's gold follows "####"."""
+    """A list holds the parts of one answer. GSM8K's gold follows "####" or "A:"."""
     parts = gold if isinstance(gold, list | tuple) else [gold]
-    return ", ".join(str(part).rpartition("####")[2].strip() for part in parts)
+    return ", ".join(re.split(r"####|\nA: ", str(part))[-1].strip() for part in parts)
 
 
 def gold_letter(gold: object, options: list[str] | None) -> str:

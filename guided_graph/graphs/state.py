@@ -1,12 +1,12 @@
 """What a run holds between steps: plain dicts only, so that any checkpointer can store them."""
 
-import hashlib
 import time
 from typing import Annotated, Any, NotRequired
 
 from langgraph.channels import EphemeralValue
 from typing_extensions import TypedDict
 
+from guided_graph.models.sampler import seed_for
 from guided_graph.problems import statement
 from guided_graph.records import Candidate, Fault, Problem, Result, Tokens
 from guided_graph.settings import Settings
@@ -83,12 +83,7 @@ def seconds_left(run: Run, share_of_deadline: float = 1) -> float | None:
 
 def seed_of(run: Run, offset: int) -> int | None:
     """Solutions take the offsets below the budget's limit, and exploration those above."""
-    seed = run["settings"]["seed"]
-    if seed is None:
-        return None
-    # Hashed, so that seeds 1 and 2 share no draws; within 31 bits, which every server takes.
-    digest = hashlib.sha256(ascii((seed, statement(run["problem"]))).encode()).digest()
-    return int.from_bytes(digest[:8]) % 2**30 + offset
+    return seed_for(run["settings"]["seed"], statement(run["problem"]), offset)
 
 
 def prompt_tokens_at_most(prompt: str) -> int:

@@ -47,6 +47,8 @@ class Backend:
 
     takes_n = False
     retries_are_ours = False
+    busy_with = 192
+    """Samples in flight."""
 
     def __init__(self, model: Any, bound: dict[str, Any]) -> None:
         self.model = model
@@ -127,6 +129,7 @@ class OpenAIBackend(ManySamplesBackend):
     """Every request runs on the background loop, through one connection pool and one gate."""
 
     retries_are_ours = True
+    busy_with = MAX_SAMPLES_IN_FLIGHT
 
     def __init__(self, model: BaseChatOpenAI, bound: dict[str, Any]) -> None:
         own = {"streaming": False, "n": None}

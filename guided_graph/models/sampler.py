@@ -1,6 +1,7 @@
 """Get n different samples from any chat model, through retries and servers that do not honour n."""
 
 import asyncio
+import hashlib
 import random
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,11 +30,31 @@ class Reply:
     failure: SamplingError | None = None
 
 
+def seed_for(seed: int | None, text: str, offset: int = 0) -> int | None:
+    """Hashed, so that seeds 1 and 2 share no draws; within 31 bits, which every server takes."""
+    if seed is None:
+        return None
+    return int.from_bytes(hashlib.sha256(ascii((seed, text)).encode()).digest()[:8]) % 2**30 + offset
+
+
 class Sampler:
     def __init__(self, model: ChatModel) -> None:
         self._backend = backend_for(model)
         self._takes_n = self._backend.takes_n
         self._seen_alive = False
+
+    @property
+    def model_name(self) -> str:
+        names = map(self._backend.setting, ("model_name", "model_id", "model"))
+        return next((name for name in names if isinstance(name, str)), self._backend.place)
+
+    @property
+    def extra_body(self) -> Any:
+        return self._backend.setting("extra_body")
+
+    def questions_at_once(self, samples_each: int) -> int:
+        """Enough to keep the model busy while some of them explore or wait for their slowest sample."""
+        return min(max(self._backend.busy_with // samples_each, 4), 256)
 
     def decoding(self, wanted: Decoding) -> Decoding:
         """The settings in force: those wanted, else the model's own."""
