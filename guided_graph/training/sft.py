@@ -1,0 +1,124 @@
+"""The part of `train` that needs TRL."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from transformers import AutoConfig, AutoTokenizer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
+
+from guided_graph.errors import InputError
+
+if TYPE_CHECKING:
+    from guided_graph.training.finetune import TrainingSettings
+
+
+class Tuning:
+    def __init__(
+        self,
+        model: str,
+        splits: dict[str, list[dict[str, Any]]],
+        checkpoints: Path,
+        settings: "TrainingSettings",
+        callbacks: list[Any] | None,
+    ) -> None:
+        try:
+            tokenizer: Any = AutoTokenizer.from_pretrained(model)
+            config = AutoConfig.from_pretrained(model).get_text_config()
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot load the model {model!r}: give a Hugging Face name or a model's folder. ({error})"
+            ) from error
+        if not tokenizer.chat_template:
+            raise InputError(f"{model} has no chat template. Use an instruction-tuned model.")
+        context = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
+        limit = min(settings.max_length or context, context)
+
+        def fits(pair: dict[str, Any]) -> bool:
+            return (
+                len(tokenizer.apply_chat_template(pair["prompt"] + pair["completion"], return_dict=False))
+                <= limit
+            )
+
+        kept = {split: list(filter(fits, pairs)) for split, pairs in splits.items()}
+        if not all(kept.values()):
+            raise InputError(f"A split has no example of at most {limit} tokens. Raise max_length.")
+        self._counts = {
+            split: {"pairs": len(kept[split]), "too_long": len(splits[split]) - len(kept[split])}
+            for split in splits
+        }
+        self._checkpoints = checkpoints
+        cuda = torch.cuda.is_available()
+        arguments = SFTConfig(
+            output_dir=str(checkpoints),
+            learning_rate=settings.learning_rate,
+            num_train_epochs=settings.epochs,
+            per_device_train_batch_size=settings.batch_size,
+            per_device_eval_batch_size=settings.batch_size,
+            gradient_accumulation_steps=settings.gradient_accumulation,
+            seed=settings.seed,
+            fp16=cuda,
+            bf16=False,
+            model_init_kwargs={
+                "dtype": torch.float32
+            },  # Mixed precision keeps its master weights in float32.
+            gradient_checkpointing=cuda,
+            dataloader_pin_memory=cuda,
+            ddp_find_unused_parameters=False,
+            completion_only_loss=True,
+            max_length=None,  # TRL would cut a long example short, and so teach the model to stop in mid-sentence.
+            eval_strategy="epoch",
+            save_strategy="epoch",
+            logging_strategy="epoch",
+            save_total_limit=2,
+            load_best_model_at_end=True,
+            metric_for_best_model="eval_loss",
+            report_to="none",
+        )
+        rank = settings.lora_rank
+        self._trainer: Any = SFTTrainer(
+            model=model,
+            args=arguments,
+            train_dataset=Dataset.from_list(kept["train"]),
+            eval_dataset=Dataset.from_list(kept["validation"]),
+            processing_class=tokenizer,
+            peft_config=LoraConfig(
+                r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+            )
+            if rank
+            else None,
+            callbacks=callbacks,
+        )
+        self.is_main_process: bool = self._trainer.is_world_process_zero()
+
+    def run(self, folder: Path) -> dict[str, Any]:
+        trainer = self._trainer
+        trainer.train(resume_from_checkpoint=self._last_whole_checkpoint())
+        tuned = trainer.accelerator.unwrap_model(trainer.model)
+        tuned.config.use_cache = True
+        if not hasattr(tuned, "merge_and_unload"):
+            trainer.save_model(str(folder))
+        elif self.is_main_process:  # A whole model, not an adapter, so that any server takes the folder.
+            tuned.merge_and_unload().save_pretrained(folder)
+            trainer.processing_class.save_pretrained(folder)
+        history = trainer.state.log_history
+        return {
+            **self._counts,
+            "train_loss": [step["loss"] for step in history if "loss" in step],
+            "validation_loss": [step["eval_loss"] for step in history if "eval_loss" in step],
+            "best_validation_loss": trainer.state.best_metric,
+        }
+
+    def _last_whole_checkpoint(self) -> str | None:
+        """The trainer's state is written last, so a checkpoint without it was cut short."""
+        steps = {}
+        for path in self._checkpoints.glob("checkpoint-*/trainer_state.json"):
+            try:
+                steps[json.loads(path.read_bytes())["global_step"]] = str(path.parent)
+            except ValueError:
+                continue
+        return steps[max(steps)] if steps else None
