@@ -27,16 +27,14 @@ _NO_MORE = re.compile(
     r"|i (?:cannot|can't|can not|don't|do not) (?:think of|find|name|see|have) an(?:y|other))",
     re.I,
 )
-_LEAD_INS = [
-    re.compile(
-        rf"\b{_KINDS}\b[^.:]*? (?:is|would be|could be)(?: to (?:use|apply)| called| known as)?:? (.+)", re.I
-    ),
-    re.compile(
-        r"(?:^(?:try )?|\b(?:solved|solve it|solve this(?: problem)?|involves|requires|can|could|should|would|will"
-        r"|we|i|to|let's|by) )(?:use|using|apply|applying|consider|suggest) (.+)",
-        re.I,
-    ),
-]
+_ANNOUNCEMENT = re.compile(
+    rf"\b{_KINDS}\b[^.:]*? (?:is(?! a well)|would be|could be)(?: called| known as)?:? (.+)", re.I
+)
+_ADVICE = re.compile(
+    r"(?:^(?:try )?|\b(?:solved|solve it|solve this(?: problem)?|involves|requires|can|could|should|would|will"
+    r"|we|i|to|let's|by|is) )(?:use|using|apply|applying|consider|suggest) (.+)",
+    re.I,
+)
 _EXPLANATION = re.compile(
     r"[:;]| [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
     r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this|for this|here"
@@ -45,9 +43,9 @@ _EXPLANATION = re.compile(
     re.I,
 )
 _SENTENCE = re.compile(
-    r"\b(?:is|are|was|has|have|we|i|you|this|these|it|if|let|let's|here|sorry|cannot|please|reply|listed)\b"
+    r"\b(?:is|are|was|has|have|we|i|you|this|these|it|if|let|let's|here|sorry|cannot|please|reply|listed|how|what)\b"
     r"|^(?:sure|certainly|okay|ok|yes|no|of course|name|give|solve|since|to|step \d|first|so)\b(?![- ](?:law|order|principle|derivative|isomorphism))"
-    r"|[=?<>{}\\]|\.\.\.",
+    r"|[=?<>{}\\]|\.\.\.|-$",
     re.I,
 )
 _FILLER = frozenset("the a an of for and or in on with by to using use via based".split())
@@ -84,8 +82,10 @@ def parse_concepts(reply: str, *, truncated: bool = False) -> list[str]:
 
 def concept_key(name: str) -> str:
     """Equal for rewordings: case, accents, articles, possessives, plurals, word order and dashes."""
-    words = _words(name)
-    return " ".join(sorted(words - _SORTS or words)) or name.strip().casefold()
+    words = _words(name) - _SORTS or _words(name)
+    if len(core := words - {"law", "principle"}) > 1:  # As in "the law of conservation of energy".
+        words = core
+    return " ".join(sorted(words)) or name.strip().casefold()
 
 
 def first_new(names: Iterable[str], known: Iterable[str]) -> str | None:
@@ -123,12 +123,13 @@ def _name_in(line: str, *, cut_off: bool) -> str | None:
         return None
     if quoted := re.search(r'["“]([^"“”]+)["”]', line):
         line, cut_off = quoted[1], False
-    for lead_in in _LEAD_INS:
-        if match := lead_in.search(line):
-            # "X is a theorem that is ..." names the concept before the verb, not after it.
-            if not re.search(r"\b(?:is|are|states)\b|:", line[: match.start()]) or lead_in is _LEAD_INS[1]:
-                line = match[1]
-                break
+    announced, advised = _ANNOUNCEMENT.search(line), _ADVICE.search(line)
+    # "X is a theorem that is ..." and "X: a theorem that is ..." name the concept first, not last.
+    if announced and not re.search(r"\b(?:is|are|states)\b|:", line[: announced.start()]):
+        line = announced[1]
+        advised = _ADVICE.match(line)
+    if advised and ":" not in line[: advised.start()]:
+        line = advised[1]
     name, *rest = _EXPLANATION.split(line, maxsplit=1)
     if cut_off and not rest:
         return None

@@ -44,7 +44,8 @@ def extract_math(reply: str) -> str | None:
 
 
 def _find(text: str) -> str | None:
-    found = boxes(text)
+    # Small models copy the prompt's own \boxed{...}.
+    found = [box for box in boxes(text) if box[2] not in ("...", "\\ldots", "\\dots", "answer")]
     cues = [cue for cue in _CUE.finditer(text) if not _confirms(text, cue.start(), cue.end())]
     found = _before_the_check(text, found, cues)
     if cues and (not found or cues[-1].start() >= found[-1][1]):
@@ -115,6 +116,7 @@ def _conclusion(text: str) -> str | None:
 def _value_in(phrase: str, *, stated: bool) -> str | None:
     """The one value that a phrase gives. `stated` means that a cue announced it, so it may be a word."""
     phrase = re.split(r"(?<=[^\s.]\.)\s+(?=[A-Z])", phrase.replace("**", "").replace("`", "").strip())[0]
+    phrase = re.sub(r",?(?: or)? ?\$?\\boxed\{(?:\.\.\.|\\l?dots|answer)\}\$?", "", phrase)
     if HEDGE.search(phrase) or phrase.endswith(("?", "...", "…")) or phrase.count("{") != phrase.count("}"):
         return None
     phrase = phrase.strip(" *_").removesuffix(".")

@@ -84,11 +84,7 @@ def normalize(answer: str) -> str:
     if not text.isascii():
         text = re.sub(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ]+", lambda run: f"^{{{run[0].translate(_SUPERSCRIPTS)}}}", text)
         text = re.sub(r"[₀-₉]+", lambda run: f"_{{{run[0].translate(_SUBSCRIPTS)}}}", text)
-        text = re.sub(
-            r"[¼-¾⅐-⅞]",
-            lambda one: r"\frac{%s}{%s}" % tuple(unicodedata.normalize("NFKD", one[0]).split("⁄")),
-            text,
-        )  # noqa: UP031
+        text = re.sub(r"[¼-¾⅐-⅞]", _vulgar_fraction, text)
         text = re.sub(r"[α-ωΑ-Ω]", _greek, text)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
@@ -98,6 +94,11 @@ def normalize(answer: str) -> str:
         r"((?:[a-zA-Z] ?= ?|\\text\{)?-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?)(?![\d,])([^,]*)", text
     )
     return grouped[1].replace(",", "") + grouped[2] if grouped else text
+
+
+def _vulgar_fraction(sign: re.Match[str]) -> str:
+    top, bottom = unicodedata.normalize("NFKD", sign[0]).split("⁄")
+    return rf"\frac{{{top}}}{{{bottom}}}"
 
 
 def _greek(letter: re.Match[str]) -> str:

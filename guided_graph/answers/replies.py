@@ -56,7 +56,7 @@ def first_answer(reply: str, find: Callable[[str], str | None]) -> str | None:
     for heading in headings[:3]:
         before = text[:heading]
         stated = "\\boxed" in before or ANSWER_CUE.search(before)
-        asks = "?" in text[heading : heading + 400] and not headings[0] == 0
+        asks = "?" in text[heading : heading + 400] and headings[0] > 0
         if (stated or asks) and (answer := find(before)) is not None:
             return answer
     return find(text)
