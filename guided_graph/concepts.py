@@ -21,6 +21,7 @@ _MODIFIERS = (
 _LABEL = re.compile(
     rf"^(?:{_MODIFIERS} )*{_KINDS}(?: (?:or|and) {_KINDS}| name| used)?(?: ?#?\d+)? ?:\s*", re.I
 )
+_COURTESY = re.compile(r"(?:sure|certainly|of course|okay|ok)[!.,]*", re.I)
 _NO_MORE = re.compile(
     r"\W*(?:(?:none|n/a|nothing(?: else)?|no more|done)\W*$|none(?: of| left| remain|\s*[.,:;(-])"
     r"|(?:there (?:is|are) )?no (?:other|more|further|additional|new|different) \w"
@@ -39,12 +40,12 @@ _EXPLANATION = re.compile(
     r"[:;]| [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
     r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this|for this|here"
     r"|(?:is|are) (?:helpful|useful|used|applicable|relevant|key|needed|the key|a useful|another)"
-    r"|(?:can|could|would|will|might|may) (?:be|help)|to (?:solve|find|compute|get|simplify))\b",
+    r"|(?:can|could|would|will|might|may) (?:be|help)|to (?:solve|find|compute|get|simplify|\w+ (?:it|the|this)))\b",
     re.I,
 )
 _SENTENCE = re.compile(
-    r"\b(?:is|are|was|has|have|we|i|you|this|these|it|if|let|let's|here|sorry|cannot|please|reply|listed|how|what)\b"
-    r"|^(?:sure|certainly|okay|ok|yes|no|of course|name|give|solve|since|to|step \d|first|so)\b(?![- ](?:law|order|principle|derivative|isomorphism))"
+    r"\b(?:is|are|was|has|have|we|i|you|this|these|it|if|let|let's|here|sorry|cannot|please|reply|listed|already|how|what)\b"
+    r"|^(?:sure|certainly|okay|ok|yes|no|of course|name|give|solve|since|to|step \d|first|so)\b(?![- ](?:law|order|cloning|slip|hair|arbitrage|principle|derivative|isomorphism))"
     r"|[=?<>{}\\]|\.\.\.|-$",
     re.I,
 )
@@ -69,7 +70,7 @@ def parse_concepts(reply: str, *, truncated: bool = False) -> list[str]:
     lines = _lines(reply)
     names = []
     for index, line in enumerate(lines):
-        if line.endswith(":") and not _name_in(line[:-1], cut_off=False):
+        if _COURTESY.fullmatch(line) or (line.endswith(":") and not _name_in(line[:-1], cut_off=False)):
             continue
         name = _name_in(line, cut_off=truncated and index == len(lines) - 1)
         if name is None:
@@ -123,6 +124,10 @@ def _name_in(line: str, *, cut_off: bool) -> str | None:
         return None
     if quoted := re.search(r'["“]([^"“”]+)["”]', line):
         line, cut_off = quoted[1], False
+    if defined := re.match(
+        rf"(.+?) is (?:an?|the) (?:\w+ ){{0,3}}{_KINDS} (?:that|which|for|in|used)\b", line, re.I
+    ):
+        line, cut_off = defined[1], False
     announced, advised = _ANNOUNCEMENT.search(line), _ADVICE.search(line)
     # "X is a theorem that is ..." and "X: a theorem that is ..." name the concept first, not last.
     if announced and not re.search(r"\b(?:is|are|states)\b|:", line[: announced.start()]):
@@ -133,8 +138,6 @@ def _name_in(line: str, *, cut_off: bool) -> str | None:
     name, *rest = _EXPLANATION.split(line, maxsplit=1)
     if cut_off and not rest:
         return None
-    if defined := re.match(rf"(.+?) is (?:an?|the) (?:\w+ ){{0,3}}{_KINDS}\b", name, re.I):
-        name = defined[1]
     name = re.sub(
         r"^(?:the )?(?:(?:concept|idea|use) of )?(?:the |an? (?!\*))?", "", name.strip(" *_"), flags=re.I
     )

@@ -11,7 +11,7 @@ TaskName = Literal["math", "choice", "code", "general"]
 ExplorationStop = Literal[
     "max_concepts", "exhausted", "no_progress", "given", "error", "deadline", "max_total_tokens"
 ]
-StopReason = Literal["budget", "agreement", "verified", "one_wave", "deadline", "max_total_tokens", "error"]
+StopReason = Literal["budget", "agreement", "verified", "one_wave", "deadline", "max_total_tokens"]
 
 
 class Problem(TypedDict):

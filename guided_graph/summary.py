@@ -5,7 +5,6 @@ from guided_graph.records import Result
 _CUT_SHORT = {
     "deadline": " The deadline ended the run.",
     "max_total_tokens": " The token cap ended the run.",
-    "error": " Failing requests ended the run.",
     "one_wave": " There was no verifier to choose among them.",
 }
 
@@ -14,6 +13,8 @@ def confidence(result: Result) -> str:
     """One line on how far to trust the answer."""
     agreement, winner = result["agreement"], result["winner"]
     ending = _CUT_SHORT.get(result["stop_reason"] or "", "")
+    if missing := sum(fault["missing_samples"] for fault in result["errors"]):
+        ending += f" {missing} samples are missing, because requests failed."
     if winner is None:
         return f"Undecided: no sample gave an answer.{ending}"
     concepts = agreement["concepts"]

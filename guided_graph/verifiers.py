@@ -50,9 +50,13 @@ def model_judge(model: ChatModel, *, prompts: PromptSource = None) -> Verifier:
 
 def read_rating(reply: str) -> float | None:
     """A rating from 0 to 10, as a score from 0 to 1."""
-    text = re.sub(r"\b0(?: \([^()]*\))?(?: to |-)10\b|(?:/ ?|out of )10\b", "", visible_text(reply)[:500])
+    text = re.sub(
+        r"\b0(?: \([^()]*\))?(?: to |-)10\b|(?:/ ?|out of )10\b",
+        "",
+        visible_text(reply)[:500].replace("*", ""),
+    )
     number = r"(\d+(?:\.\d+)?)"
-    match = re.match(rf"[\s*]*{number}(?!\. \w| ?[-+*=\d])", text) or re.search(
+    match = re.match(rf"\s*{number}(?!\. \w| ?[-+=\d])", text) or re.search(
         rf"(?:score|rating|rate|give)[^\d\n]{{0,30}}{number}", text, re.I
     )
     return float(match[1]) / 10 if match and float(match[1]) <= 10 else None

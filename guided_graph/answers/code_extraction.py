@@ -56,9 +56,10 @@ def _program(text: str, question: str, entry_point: str | None) -> str | None:
             nodes = _as_body(block, question, entry_point) or nodes
         if tree is None and entry_point and f"def {entry_point}(" in block and "```" in text:
             statements = [node for node in statements if not _defines([node], entry_point)]
-        if any(isinstance(node, (*_DEFINITION, ast.Import, ast.ImportFrom)) for node in nodes) or _defines(
-            nodes, entry_point
-        ):
+        # Before the solution, a block may hold its constants; after it, only definitions belong to it.
+        defines = any(isinstance(node, (*_DEFINITION, ast.Import, ast.ImportFrom)) for node in nodes)
+        constants = bool(nodes) and all(isinstance(node, ast.Assign) for node in nodes) and not statements
+        if defines or constants or _defines(nodes, entry_point):
             statements += [node for node in nodes if not _is_placeholder(node)]
             if block is text:
                 break

@@ -26,16 +26,25 @@ _CHATTER = re.compile(
 _REASON = re.compile(
     r",? (?:since|because|which|as (?:shown|required|expected|we)|when|where|after|out of)\b| \((?=[a-z]{2,}\b[ .,])"
 )
-_NEGATED = re.compile(r"\b(?:not|isn't|never|(?:more|less|greater|fewer) than)\s*\W{0,3}$", re.I)
+# Words that make the value beside them a different one, or none at all.
+_QUALIFIED_BEFORE = re.compile(
+    r"\b(?:not|isn't|never|(?:more|less|greater|fewer|larger|smaller) than|at (?:least|most)|between|minus|plus"
+    r"|twice|times|divided by|(?:root|half|square|cube|reciprocal|multiples?|third|quarter) of)\s*\W{0,3}$",
+    re.I,
+)
+_QUALIFIED_AFTER = re.compile(
+    r" (?:squared|cubed|factorial|hundreds?|dozens?|thirds?|halves|fourths?|fifths?|tenths?|plus|minus|over \d"
+    r"|to the (?:power|\d)|to \d|divided|times \d|root|or (?:more|less|fewer|greater)|and a (?:half|third|quarter))"
+)
 _VERB = re.compile(
     r"\b(?:is|are|was|were|be|equals?|gets?|gives?|ha(?:s|ve)|obtain|of|to)\b:?\W{0,4}$|[=:]\W{0,3}$"
 )
 _JOINT = re.compile(r"(?:[\s$,;*]|\\[()\[\],; ]|\\q?quad|\\text|[{}]|\band\b|\bor\b|\b[a-z](?:_\w)? ?=)*")
 _DELIMITED = re.compile(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|\$([^$]+)\$(?!\d)", re.S)
 _WORD = re.compile(
-    r"(?<![\\\w{])(?!(?:sqrt|sin|cos|tan|cot|sec|csc|log|ln|exp|pi|inf)(?![a-z]))[^\W\d_π]{2,}(?![\^_(])"
+    r"(?<![\\\w{])(?!(?:sqrt|sin|cos|tan|cot|sec|csc|log|ln|exp|pi|inf)(?![a-z]))[A-Za-zÀ-ÖØ-öø-ÿ\u0400-\u04ff\u4e00-\u9fff]{2,}(?![\^_(])"
 )
-_VALUE = re.compile(r"[\d\\π√∞½⅓⅔¼¾=^]|\w ?[+*/] ?\w|\b[a-z] - [a-z]\b")
+_VALUE = re.compile(r"[\d\\π√∞½⅓⅔¼¾²³=^]|\w ?[+*/] ?\w|\b[a-z] - [a-z]\b")
 
 
 def extract_math(reply: str) -> str | None:
@@ -54,7 +63,7 @@ def _find(text: str) -> str | None:
             return _unless_retracted(_value_in(payload, stated=True), text[cues[-1].end() :])
     if found:
         start, end, content = found[-1]
-        if not content or _NEGATED.search(text[max(start - 20, 0) : start]):
+        if not content or re.search(r"\b(?:not|isn't|never)\s*\W{0,3}$", text[max(start - 20, 0) : start]):
             return None
         if re.match(
             r"[\s$,]{0,6}\(?(?:or|but it (?:could|might))(?: (?:maybe|perhaps|possibly|also|be)){0,2} \$?-?\d",
@@ -99,7 +108,11 @@ def _conclusion(text: str) -> str | None:
     if "\n" not in tail and len(tail) < 80 and not _WORD.search(tail):
         return _value_in(tail, stated=True)
     if check := _CHECK.search(tail, 1):
-        tail = tail[: check.start() + 1].strip() if not _CORRECTION.search(tail, check.end()) else tail
+        tail = (
+            tail[: check.start() + (check[0][0] in ".!")].strip()
+            if not _CORRECTION.search(tail, check.end())
+            else tail
+        )
     tail = re.sub(
         r"\s*(\$\$.+?\$\$|\\\[.+?\\\])", lambda block: " " + " ".join(block[1].split()), tail, flags=re.S
     )
@@ -119,7 +132,7 @@ def _value_in(phrase: str, *, stated: bool) -> str | None:
     phrase = re.sub(r",?(?: or)? ?\$?\\boxed\{(?:\.\.\.|\\l?dots|answer)\}\$?", "", phrase)
     if HEDGE.search(phrase) or phrase.endswith(("?", "...", "…")) or phrase.count("{") != phrase.count("}"):
         return None
-    phrase = phrase.strip(" *_").removesuffix(".")
+    phrase = re.sub(r"\bnegative (?=\d)", "-", phrase.strip(" *_").removesuffix("."), flags=re.I)
     claim = (
         _REASON.split(phrase, maxsplit=1)[0]
         if stated
@@ -127,7 +140,7 @@ def _value_in(phrase: str, *, stated: bool) -> str | None:
     )
     spans = _spans(claim)
     if not spans:
-        words = re.split(r"\b(?:is|are) ", claim)[-1].strip(" \"'“”!")
+        words = re.split(r"\b(?:is|are|has|have) ", claim)[-1].strip(" \"'“”!")
         plain = re.fullmatch(r"[^\W\d_]+(?:[ -][^\W\d_]+){0,3}", words) and not re.search(
             r"\b(?:or|not|unknown|unclear)\b", words
         )
@@ -147,7 +160,9 @@ def _value_in(phrase: str, *, stated: bool) -> str | None:
             if not _JOINT.fullmatch(claim, before[1], span[0]):
                 break
             group.append(span)
-    return None if _NEGATED.search(claim[: group[0][0]][-20:]) else _joined(claim, group)
+    if _QUALIFIED_BEFORE.search(claim[: group[0][0]][-24:]) or _QUALIFIED_AFTER.match(claim, group[-1][1]):
+        return None
+    return _joined(claim, group)
 
 
 def _spans(phrase: str) -> list[_Span]:

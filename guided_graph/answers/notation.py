@@ -56,6 +56,7 @@ _REWRITES = [
         (r"\*\*", "^"),
         (r"(?<![\\a-zA-Z])(sqrt|pi|sin|cos|tan|cot|sec|csc|log|ln)(?![a-z])", r"\\\1"),
         (r"(?<![\\a-zA-Z])inf(?:inity)?\b", r"\\infty"),
+        (r"\\log ?_ ?(\d+) ", r"\\log_{\1} "),
         (r"\+ ?\\infty", r"\\infty"),
         (r"(?:√|\\sqrt) ?\(([^()]*)\)", r"\\sqrt{\1}"),
         (r"√ ?(\d+(?:\.\d+)?|[a-zA-Z])", r"\\sqrt{\1}"),

@@ -58,12 +58,7 @@ def _rename(match: re.Match[str]) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _expression(latex: str) -> Any:
-    # The parser reads "2 (3)" and "2 \frac{..}" as mixed numbers, and drops what it takes for a remark.
-    latex = (
-        re.sub(r"(?<=[\d}]) ?(?=\()", r" \\cdot ", latex)
-        if not re.search(r"\\(?:log|sin|cos|tan|cot|sec|csc)", latex)
-        else latex
-    )
+    # The parser would read "1 2" as 12, and words as products.
     if re.search(
         r"\d \d|:|[a-zA-Z]{4,} |(?<![\\a-zA-Z])[a-zA-Z]{5,}", re.sub(r"\\[a-zA-Z]+|_\{[^{}]*\}", "#", latex)
     ):
@@ -154,7 +149,11 @@ def same(answer_latex: str, gold_latex: str, tolerance: float) -> bool:
         return bool(verify(gold, answer, float_rounding=15, timeout_seconds=None))
     pairs = [(a, b) for a, b in zip(first, second, strict=True) if a is not None and b is not None]
     if equations:  # One is a multiple of the other.
-        return len(pairs) > 1 and all(a and b and _close(a * pairs[0][1], b * pairs[0][0]) for a, b in pairs)
+        return (
+            len(pairs) > 1
+            and all(pairs[0])
+            and all(_close(a * pairs[0][1], b * pairs[0][0]) for a, b in pairs)
+        )
     constant = not gold.free_symbols - {sympy.Symbol("e"), sympy.Symbol("i")}
     return len(pairs) > 1 and all(_close(a, b, tolerance if constant else 0) for a, b in pairs)
 

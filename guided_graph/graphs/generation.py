@@ -82,6 +82,7 @@ class Solver:
                 share=i,
                 concept=plan[i][0],
                 samples=n,
+                left_in_share=quotas[i] - drawn[i],
                 first_sample=starts[i] + drawn[i],
                 max_tokens=max_tokens,
             )
@@ -129,8 +130,8 @@ class Solver:
             for candidate in candidates
             if "verifier_error" in candidate
         ]
-        if failure := reply.failure:
-            missing = job["samples"] - len(candidates)
+        if failure := reply.failure:  # The retries are spent, so later waves leave this concept out.
+            missing = job["left_in_share"] - len(candidates)
             errors.append(
                 Fault(
                     stage="generate",
@@ -143,7 +144,7 @@ class Solver:
         write = get_stream_writer()
         for candidate in candidates:
             write({"event": "candidate", "candidate": candidate})
-        asked = job["samples"] if failure else len(candidates)
+        asked = job["left_in_share"] if failure else len(candidates)
         return {
             "arrived": {
                 str(job["share"]): Batch(asked=asked, candidates=candidates, usage=usage, errors=errors)

@@ -42,6 +42,7 @@ class Job(TypedDict):
     share: int
     concept: str | None
     samples: int
+    left_in_share: int
     first_sample: int
     max_tokens: int | None
 

@@ -34,7 +34,7 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
     now: Any = state | update
     candidates, errors = update["candidates"], update["errors"]
     failures = [fault for fault in errors if fault["stage"] == "generate"]
-    if failures and not candidates and not _has_untried_share(now):
+    if failures and not candidates and isinstance(solver.next_wave(now), str):
         raise SamplingError(f"No sample could be drawn. {failures[0]['message']}", failures[0]["kind"])
     # Comparing answers may wait for a worker process.
     ballot = await on_background(
@@ -44,7 +44,7 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
     errors += [fault for fault in faults if fault not in errors]
     _record_votes(update["by_concept"], candidates, ballot)
 
-    needed, stop = _stop_condition(solver, now, ballot, nothing_arrived=candidates == state["candidates"])
+    needed, stop = _stop_condition(solver, now, ballot)
     agreement = Agreement(
         votes=ballot.votes,
         total=ballot.total,
@@ -62,9 +62,7 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
     }
 
 
-def _stop_condition(
-    solver: Solver, state: State, ballot: Ballot, *, nothing_arrived: bool
-) -> tuple[int, StopReason | None]:
+def _stop_condition(solver: Solver, state: State, ballot: Ballot) -> tuple[int, StopReason | None]:
     settings = settings_of(state["run"])
     settled: StopReason
     if solver.verifier_for(state["run"]):
@@ -78,9 +76,7 @@ def _stop_condition(
     wave = solver.next_wave({**state, "needed": needed})
     if wave != "budget" and settings.stop_early and needed == 0 and state["candidates"]:
         return 0, settled
-    if isinstance(wave, str):
-        return needed, wave
-    return needed, "error" if nothing_arrived and not _has_untried_share(state) else None
+    return needed, wave if isinstance(wave, str) else None
 
 
 def _is_decided(solver: Solver, run: Run, ballot: Ballot, stop: StopReason | None, *, settled: bool) -> bool:
@@ -92,13 +88,6 @@ def _is_decided(solver: Solver, run: Run, ballot: Ballot, stop: StopReason | Non
     if free_form:
         return not settings.stop_early and ballot.votes > max(ballot.total / 2, 1)
     return ballot.margin > 0 and (stop == "budget" or settled)
-
-
-def _has_untried_share(state: State) -> bool:
-    """One concept's failure is no reason to give up on those that were not asked yet."""
-    return any(
-        quota and not drawn for (_, quota), drawn in zip(shares_of(state), state["drawn"], strict=True)
-    )
 
 
 def _collect(state: State) -> dict[str, Any]:

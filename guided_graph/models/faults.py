@@ -33,12 +33,18 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
 
 
+def error_text(error: Exception) -> str:
+    """The OpenAI client leaves out what a server said, unless it is in OpenAI's own form."""
+    body = getattr(error, "body", None)
+    return str(error) if not body or (isinstance(body, dict) and "message" in body) else f"{error} {body}"
+
+
 def diagnose(
     error: Exception, place: str, secrets: Iterable[str] = (), *, seen_alive: bool = False
 ) -> SamplingError:
     if isinstance(error, SamplingError):
         return error
-    detail = f"{type(error).__name__}: {error}"
+    detail = f"{type(error).__name__}: {error_text(error)}"
     for secret in filter(None, secrets):
         detail = detail.replace(secret, "***")
     kind = _kind(error, seen_alive)
@@ -47,7 +53,7 @@ def diagnose(
 
 def _kind(error: Exception, seen_alive: bool) -> FaultKind:
     status = getattr(error, "status_code", None)
-    if isinstance(error, ContextOverflowError) or _TOO_LONG.search(str(error)):
+    if isinstance(error, ContextOverflowError) or _TOO_LONG.search(error_text(error)):
         return "too_long"
     if _never_connected(error):
         return "unavailable" if seen_alive else "unreachable"

@@ -10,7 +10,7 @@ from langgraph.errors import GraphBubbleUp
 
 from guided_graph.errors import SamplingError
 from guided_graph.models.backends import ChatModel, Draw, backend_for
-from guided_graph.models.faults import diagnose
+from guided_graph.models.faults import diagnose, error_text
 from guided_graph.records import Tokens, sum_tokens
 from guided_graph.settings import MAX_SAMPLES_PER_REQUEST, Decoding
 
@@ -119,7 +119,7 @@ class Sampler:
                 raise
             except Exception as error:
                 fault = diagnose(error, backend.place, backend.secrets, seen_alive=self._seen_alive)
-                if fault.kind == "rejected" and not adapted and backend.adapt_to(str(error)):
+                if fault.kind == "rejected" and not adapted and backend.adapt_to(error_text(error)):
                     adapted = True
                     continue
                 timeouts += fault.kind == "timeout"

@@ -1,0 +1,19 @@
+"""How busy `evaluate` keeps an endpoint, grading and logging included."""
+
+import tempfile
+from functools import partial
+
+from guided_graph import vllm_model
+from guided_graph.evaluation import evaluate
+from tests.benchmarks.common import bare_client, endpoint, numbered, row
+
+
+def run(options):
+    row("questions", "simulated GPUs", "bare client, s", "evaluate, s", "as busy")
+    # 500 questions would take one GPU 15 minutes for each of the two contenders.
+    for count, gpus in [(16, 1)] if options.base_url else [(16, 1), (500, 8)]:
+        questions = [it | {"answer": "42"} for it in numbered(count)]
+        with endpoint(options.base_url, gpus=gpus) as server, tempfile.TemporaryDirectory() as out:
+            limit = server.time(partial(bare_client, server, questions, 5, 20))
+            ours = server.time(partial(evaluate, vllm_model(server.url), questions, out, progress=False))
+            row(count, gpus, limit, ours, f"{limit / ours:.1%}")

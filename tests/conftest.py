@@ -1,0 +1,46 @@
+import pytest
+from hypothesis import settings
+
+from guided_graph import local_model, vllm_model
+from guided_graph.errors import NoSandboxError
+from guided_graph.isolation.sandbox import require_sandbox
+from guided_graph.models import sampler
+from tests.simulator import Simulator
+from tests.support import SMALL_MODEL, skip_unless_ci
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--base-url", help="run the contract tests against this endpoint")
+    parser.addoption("--model", help="the model to ask that endpoint for")
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(sampler, "FIRST_BACKOFF_SECONDS", 0.001)
+
+
+@pytest.fixture
+def server():
+    with Simulator(median_tokens=8) as running:
+        yield running
+
+
+@pytest.fixture
+def model(server):
+    return vllm_model(server.url)
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    try:
+        require_sandbox()
+    except NoSandboxError as error:
+        skip_unless_ci(str(error))
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    return local_model(SMALL_MODEL, max_tokens=12)

@@ -1,0 +1,79 @@
+"""`langgraph dev` with the project's own langgraph.json, driven through the API that Studio uses."""
+
+import pytest
+
+from tests.simulator import Simulator
+from tests.support import (
+    QUESTION,
+    boxed,
+    solutions,
+    studio_client,
+    wait_until,
+    when_solving,
+)
+
+
+@pytest.fixture(scope="module")
+def studio(tmp_path_factory):
+    with (
+        Simulator(median_tokens=8) as server,
+        studio_client(tmp_path_factory.mktemp("studio"), server.url) as client,
+    ):
+        yield client, server
+
+
+def test_settings_are_a_form_and_a_run_obeys_them(studio):
+    client, server = studio
+    [assistant] = client.assistants.search(graph_id="guided")
+    schemas = client.assistants.get_schemas(assistant["assistant_id"])
+    assert "max_concepts" in schemas["context_schema"]["properties"]
+    assert schemas["input_schema"]["required"] == ["question"]
+    # Answers that need algebra show that no node blocks the server's event loop.
+    server.behaviour.reply = solutions(lambda _, index: boxed(["\\sqrt{8}", "2\\sqrt2", "1"][index % 3]))
+    result = client.runs.wait(
+        None, "guided", input=QUESTION, context={"max_concepts": 2, "samples_per_concept": 3}
+    )
+    assert (len(result["candidates"]), result["agreement"]["votes"], result["errors"]) == (6, 4, [])
+
+
+def test_concepts_are_edited_at_the_review(studio):
+    client, _ = studio
+    thread = client.threads.create()["thread_id"]
+    paused = client.runs.wait(thread, "guided", input=QUESTION, context={"review_concepts": True})
+    assert len(paused["__interrupt__"][0]["value"]["concepts"]) == 5
+    result = client.runs.wait(thread, "guided", command={"resume": ["Parity"]})
+    assert {candidate["concept"] for candidate in result["candidates"]} == {"Parity", None}
+
+
+def test_concepts_are_edited_at_a_breakpoint(studio):
+    client, _ = studio
+    thread = client.threads.create()["thread_id"]
+    client.runs.wait(thread, "guided", input=QUESTION, interrupt_before=["generate"])
+    client.threads.update_state(thread, {"concepts": ["Parity"]})
+    assert {candidate["concept"] for candidate in client.runs.wait(thread, "guided")["candidates"]} == {
+        "Parity",
+        None,
+    }
+
+
+def test_chat_streams_one_message(studio):
+    client, _ = studio
+    chunks = client.runs.stream(
+        None,
+        "chat",
+        input={"messages": [{"role": "user", "content": "Q1"}]},
+        stream_mode="messages-tuple",
+        stream_subgraphs=True,
+    )
+    assert sum(chunk.event.startswith("messages") for chunk in chunks) == 1
+
+
+def test_a_cancel_aborts_the_requests(studio):
+    client, server = studio
+    server.behaviour.fault = when_solving("stall")
+    thread = client.threads.create()["thread_id"]
+    run = client.runs.create(thread, "guided", input=QUESTION)
+    wait_until(lambda: server.active == 5)
+    client.runs.cancel(thread, run["run_id"])
+    wait_until(lambda: server.active == 0)
+    server.behaviour.fault = None
