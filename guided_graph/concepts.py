@@ -32,20 +32,24 @@ _ANNOUNCEMENT = re.compile(
     rf"\b{_KINDS}\b[^.:]*? (?:is(?! a well)|would be|could be)(?: called| known as)?:? (.+)", re.I
 )
 _ADVICE = re.compile(
-    r"(?:^(?:try )?|\b(?:solved|solve it|solve this(?: problem)?|involves|requires|can|could|should|would|will"
+    r"(?:^(?:try )?|\b(?:solved|solve it|solve this(?: problem)?|involves|requires|can|could"
+    r"|should|would|will"
     r"|we|i|to|let's|by|is) )(?:use|using|apply|applying|consider|suggest) (.+)",
     re.I,
 )
 _EXPLANATION = re.compile(
     r"[:;]| [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
-    r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this|for this|here"
+    r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this"
+    r"|for this|here"
     r"|(?:is|are) (?:helpful|useful|used|applicable|relevant|key|needed|the key|a useful|another)"
-    r"|(?:can|could|would|will|might|may) (?:be|help)|to (?:solve|find|compute|get|simplify|\w+ (?:it|the|this)))\b",
+    r"|(?:can|could|would|will|might|may) (?:be|help)|to (?:solve|find|compute|get|simplify|\w+ (?:it"
+    r"|the|this)))\b",
     re.I,
 )
 _SENTENCE = re.compile(
     r"\b(?:is|are|was|has|have|we|i|you|this|these|it|if|let|let's|here|sorry|cannot|please|reply|listed|already|how|what)\b"
-    r"|^(?:sure|certainly|okay|ok|yes|no|of course|name|give|solve|since|to|step \d|first|so)\b(?![- ](?:law|order|cloning|slip|hair|arbitrage|principle|derivative|isomorphism))"
+    r"|^(?:sure|certainly|okay|ok|yes|no|of course|name|give|solve|since|to|step \d|first"
+    r"|so)\b(?![- ](?:law|order|cloning|slip|hair|arbitrage|principle|derivative|isomorphism))"
     r"|[=?<>{}\\]|\.\.\.|-$",
     re.I,
 )

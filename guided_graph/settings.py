@@ -25,27 +25,45 @@ class Validated(BaseModel):
 class Decoding(Validated):
     """How tokens are drawn. None leaves the choice to the model object."""
 
-    temperature: float | None = Field(None, ge=0, le=2, description="Sampling temperature.")
-    top_p: float | None = Field(None, gt=0, le=1, description="Nucleus sampling's probability mass.")
-    max_tokens: int | None = Field(None, ge=1, description="The longest solution, in tokens.")
-    seed: int | None = Field(None, description="Makes a run repeatable; each sample gets a seed of its own.")
+    temperature: float | None = Field(default=None, ge=0, le=2, description="Sampling temperature.")
+    top_p: float | None = Field(default=None, gt=0, le=1, description="Nucleus sampling's probability mass.")
+    max_tokens: int | None = Field(default=None, ge=1, description="The longest solution, in tokens.")
+    seed: int | None = Field(
+        default=None, description="Makes a run repeatable; each sample gets a seed of its own."
+    )
 
 
 class Settings(Decoding):
-    task: TaskName = Field("math", description="Chooses the prompts, and how answers are read and compared.")
-    max_concepts: int = Field(5, ge=0, le=MAX_CONCEPTS, description="K: concepts to look for; 0 is unguided.")
-    samples_per_concept: int = Field(8, ge=1, le=MAX_BUDGET, description="M: solutions under each concept.")
-    budget: int | None = Field(None, ge=1, le=MAX_BUDGET, description="Samples in all, in place of K x M.")
-    spare_budget: Literal["unguided", "even", "none"] = Field(
-        "unguided", description="Where the share of concepts that were not found goes."
+    task: TaskName = Field(
+        default="math", description="Chooses the prompts, and how answers are read and compared."
     )
-    review_concepts: bool = Field(False, description="Pause after exploration to edit the concepts.")
-    stop_early: bool = Field(False, description="Sample in waves, and stop once the answer is settled.")
-    lead: int = Field(4, ge=1, description="The lead in votes that settles a question.")
-    first_wave: int | None = Field(None, ge=1, description="Samples in the first wave; more answers sooner.")
-    accept_above: float = Field(0.5, ge=0, lt=1, description="A verifier's score above this accepts.")
-    max_total_tokens: int | None = Field(None, ge=1, description="Cap on prompt plus completion tokens.")
-    deadline: float | None = Field(None, gt=0, description="Seconds until the best answer so far is given.")
+    max_concepts: int = Field(
+        default=5, ge=0, le=MAX_CONCEPTS, description="K: concepts to look for; 0 is unguided."
+    )
+    samples_per_concept: int = Field(
+        default=8, ge=1, le=MAX_BUDGET, description="M: solutions under each concept."
+    )
+    budget: int | None = Field(
+        default=None, ge=1, le=MAX_BUDGET, description="Samples in all, in place of K x M."
+    )
+    spare_budget: Literal["unguided", "even", "none"] = Field(
+        default="unguided", description="Where the share of concepts that were not found goes."
+    )
+    review_concepts: bool = Field(default=False, description="Pause after exploration to edit the concepts.")
+    stop_early: bool = Field(
+        default=False, description="Sample in waves, and stop once the answer is settled."
+    )
+    lead: int = Field(default=4, ge=1, description="The lead in votes that settles a question.")
+    first_wave: int | None = Field(
+        default=None, ge=1, description="Samples in the first wave; more answers sooner."
+    )
+    accept_above: float = Field(default=0.5, ge=0, lt=1, description="A verifier's score above this accepts.")
+    max_total_tokens: int | None = Field(
+        default=None, ge=1, description="Cap on prompt plus completion tokens."
+    )
+    deadline: float | None = Field(
+        default=None, gt=0, description="Seconds until the best answer so far is given."
+    )
 
     @model_validator(mode="after")
     def _fits_the_limit(self) -> Self:

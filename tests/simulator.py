@@ -228,6 +228,15 @@ class Simulator:
             {"index": index, "message": {"role": "assistant", "content": text}, "finish_reason": reason}
             for index, (text, reason, _) in enumerate(samples)
         ]
+        if body.get("tools") and body["messages"][-1]["role"] == "user":
+            call = {
+                "name": body["tools"][0]["function"]["name"],
+                "arguments": json.dumps({"question": prompt}),
+            }
+            choices[0]["message"] |= {
+                "content": None,
+                "tool_calls": [{"id": "1", "type": "function", "function": call}],
+            }
         usage["total_tokens"] = sum(usage.values())
         return web.json_response(
             {"id": "x", "object": "chat.completion", "model": MODEL, "choices": choices, "usage": usage}

@@ -135,7 +135,10 @@ print({"torch", "sympy", "matplotlib", "trl", "datasets", "transformers"} & set(
 
 
 def test_a_missing_extra_is_named():
-    script = "import sys; sys.modules['langchain_huggingface'] = None\nfrom guided_graph.cli import main; main(['solve', 'Q'])"
+    script = (
+        "import sys; sys.modules['langchain_huggingface'] = None\nfrom guided_graph.cli import main; "
+        "main(['solve', 'Q'])"
+    )
     assert 'pip install ".[local]"' in python(script).stderr
 
 
@@ -156,7 +159,10 @@ def test_the_wheel_runs_outside_the_checkout(server, tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
         assert {"guided_graph/py.typed", "guided_graph/evaluation/page.html"} <= set(wheel.namelist())
-    script = f"import guided_graph.cli as cli; print(cli.__file__); cli.main(['solve', 'Q1', '--base-url', '{server.url}'])"
+    script = (
+        "import guided_graph.cli as cli; print(cli.__file__); cli.main(['solve', 'Q1', '--base-url', "
+        f"'{server.url}'])"
+    )
     out = python(script, cwd=tmp_path).stdout
     assert out.startswith(str(tmp_path))
     assert "Answer: 42" in out

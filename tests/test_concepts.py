@@ -35,9 +35,21 @@ def test_names_are_cleaned(reply, name):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", "Theorem:", "42", "x = 3", "<think>Induction", "The answer is 12.", "Reply with the name alone, in a few words",
-     "What method should a student use for this problem?", "Methods already tried:", "I'm sorry, I cannot help.", "Another theorem", "B"],
-)  # fmt: skip
+    [
+        "",
+        "Theorem:",
+        "42",
+        "x = 3",
+        "<think>Induction",
+        "The answer is 12.",
+        "Reply with the name alone, in a few words",
+        "What method should a student use for this problem?",
+        "Methods already tried:",
+        "I'm sorry, I cannot help.",
+        "Another theorem",
+        "B",
+    ],
+)
 def test_junk_gives_nothing(reply):
     assert parse_concepts(reply) == []
 

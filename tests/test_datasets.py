@@ -91,6 +91,7 @@ def test_any_text_survives_a_csv(tmp_path_factory, texts, delimiter):
         ("a.csv", b"frage,antwort\na,1\n", "--column question=NAME"),
         ("a.csv", b"question,A,B,answer\na,x,y,C\n", "line 2.*neither"),
         ("a.csv", "question\né".encode("latin-1"), "UTF-8"),
+        ("a.csv", b"question,answer\na,1\nTotal,1\n", "line 3.*total"),
         ("a.json", b"[]", "no questions"),
         ("a.xlsx", b"", "not a .jsonl"),
         ("a.parquet", b"text", "not a Parquet"),

@@ -5,6 +5,7 @@ import gc
 import operator
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
@@ -15,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
-from guided_graph import create_chat_graph, create_guided_graph, create_guided_tool, show
+from guided_graph import SamplingError, create_chat_graph, create_guided_graph, create_guided_tool, show
 from tests.simulator import asks_for_a_name
 from tests.support import QUESTION, THREAD, boxed, solutions, wait_until, when_solving
 
@@ -54,12 +55,14 @@ def test_fifty_concepts_pass_the_step_limit(model, call):
 @pytest.mark.parametrize(("call", "requests"), [("invoke", 40), ("parent", 40), ("batch", 80)])
 def test_all_requests_are_in_flight_together(server, model, call, requests):
     server.behaviour.fault = when_solving("stall")
-    graph = create_guided_graph(model, max_concepts=40, samples_per_concept=1, deadline=60, first_wave=40)
-    thread = threading.Thread(target=lambda: pytest.raises(Exception, CALLS[call], graph))
-    thread.start()
-    wait_until(lambda: server.active == requests, 40)
-    server.__exit__()
-    thread.join()
+    graph = create_guided_graph(model, max_concepts=40, samples_per_concept=1)
+    with ThreadPoolExecutor(1) as threads:
+        run = threads.submit(CALLS[call], graph)
+        try:
+            wait_until(lambda: server.active == requests, 40)
+        finally:
+            server.__exit__()
+    assert isinstance(run.exception(), SamplingError)
 
 
 def test_a_parents_list_is_not_doubled_and_its_context_is_ignored(model):

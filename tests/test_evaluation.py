@@ -74,9 +74,9 @@ def test_two_runs_cannot_write_one_folder(model, tmp_path):
 def test_a_log_cut_at_any_point_resumes(server, model, tmp_path):
     evaluate(model, questions(3), tmp_path, **SMALL)
     whole = (tmp_path / "run.jsonl").read_bytes()
-    for cut in range(0, len(whole), len(whole) // 17):
+    for cut in [*range(0, len(whole), len(whole) // 17), whole.index(b"\n", len(whole) // 2)]:
         (tmp_path / "run.jsonl").write_bytes(whole[:cut])
-        kept = sum(b'"type":"question"' in line for line in whole[:cut].split(b"\n")[:-1])
+        kept = sum(b'"type":"question"' in line for line in whole[: cut + 1].split(b"\n")[:-1])
         server.reset()
         log = evaluate(model, questions(3), tmp_path, **SMALL)
         assert (list(logged(tmp_path).values()), len(server.requests)) == ([1, 1, 1], 4 * (3 - kept))
@@ -91,11 +91,12 @@ def test_a_damaged_or_newer_log_is_named(model, tmp_path):
         (whole + "oops\n", "line 5"),
         (whole.replace('"format":1', '"format":2'), "Upgrade"),
         (whole * 2, "one run"),
+        (whole.replace("\n", "\r"), "line 1"),
     ]:
         path.write_text(text)
         with pytest.raises(InputError, match=message):
             evaluate(model, questions(1), tmp_path, **SMALL)
-        assert path.read_text() == text
+        assert path.read_bytes() == text.encode()
 
 
 def command(server, data, out, *more):

@@ -124,7 +124,8 @@ def test_ctrl_c_aborts_requests_while_the_process_lives_on(server):
     script = f"""{SCRIPT}
 parent = StateGraph(Question).add_node("a", graph).add_node("b", lambda _: None)
 parent = parent.add_edge(START, "a").add_edge(START, "b").compile()
-for call in (graph.invoke, lambda it: graph.batch([it, it]), parent.invoke, lambda it: list(graph.stream(it, stream_mode="custom"))):
+stream = lambda it: list(graph.stream(it, stream_mode="custom"))
+for call in (graph.invoke, lambda it: graph.batch([it, it]), parent.invoke, stream):
     try:
         call(question)
     except KeyboardInterrupt:

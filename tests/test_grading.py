@@ -13,9 +13,10 @@ from guided_graph.answers.math_equality import math_equal
 from guided_graph.errors import GradingError, InputError
 from guided_graph.evaluation import grade
 from guided_graph.tasks import TASKS
-from tests.support import boxed, shared_file, shared_rows
+from tests.support import ROOT, boxed, read_jsonl, shared_file, shared_rows
 
 RIGHT = [
+    (boxed(12), "１２"),
     ("Final answer: **$\\frac{7}{2}$**", "3.5"),
     ("### Final Answer\n\n$$\n\\frac{3}{4}\n$$", "0.75"),
     ("**Final Answer**\nThe area is 25π square units.", "25\\pi"),
@@ -129,7 +130,11 @@ def test_spellings_of_a_fraction_are_equal_and_its_neighbour_is_not(value, facto
     assert not math_equal(latex, str(value + Fraction(1, 10**15)))
 
 
-PIECES = ["\\boxed{", "}", "{", "$", "Final answer:", "\n", " or ", "1", "x", "=", "(", ")", ",", "```", "A", "\\frac", ".", "<think>", " ", "def f():", "\\pm", "^", "/0", "%"]  # fmt: skip
+PIECES = (
+    "\\boxed{|}|{|$|Final answer:|\n| or |1|x|=|(|)|,|```|A|\\frac|.|<think>| |def f():|\\pm|^|/0|%".split(
+        "|"
+    )
+)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -193,7 +198,8 @@ ADD = {
         ("```python\nONE = 1\n```\nThen:\n```python\ndef add(a, b):\n    return a + b * ONE\n```", True),
         ("```python\nimport numpy\ndef add(a, b):\n    return int(numpy.add(a, b))\n```", True),
         (
-            "```python\ndef add(a, b):\n    return a + b\n```\nBetter:\n```python\ndef add(a, b):\n    return (a",
+            "```python\ndef add(a, b):\n    return a + b\n```\nBetter:\n```python\ndef add(a, b):\n "
+            "   return (a",
             False,
         ),
         ("```python\ndef plus(a, b):\n    return a + b\n```", False),
@@ -225,6 +231,14 @@ def test_the_graders_own_failure_is_an_error(monkeypatch, sandbox):
     monkeypatch.setattr(symbolic, "TIME_LIMIT_SECONDS", 1e-6)
     with pytest.raises(GradingError, match="took more than"):
         grade("math", boxed("(q+1)^7 (q+2)^5"), {"answer": "q"})
+
+
+def test_replies_of_every_kind(sandbox):
+    for case in read_jsonl(ROOT / "tests" / "data" / "replies.jsonl"):
+        if case["task"] == "choice":
+            assert TASKS["choice"].extract(case["reply"], case) == case["picks"], case
+        else:
+            assert grade(case["task"], case["reply"], case) == case["right"], case
 
 
 def test_the_hard_cases(sandbox):

@@ -146,7 +146,10 @@ def test_the_page_in_chromium(server, model, tmp_path, monkeypatch):
     label(tmp_path / "runs" / "k2", model, progress=False)
     monkeypatch.setattr(page, "MAX_QUESTIONS", 6)
     path = write_page(report(tmp_path / "runs"), tmp_path / "report.html")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync".split()
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync"
+    ).split()
     flags += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path / 'profile'}"]
     dom = subprocess.run(
         [chromium, *flags, "--dump-dom", path.as_uri()], capture_output=True, text=True, check=True

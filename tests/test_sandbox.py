@@ -38,7 +38,8 @@ def test_no_files_environment_or_network(tmp_path, monkeypatch):
         "import os; open(os.__file__ + '.new', 'w')",
         "import sys; sys.exit(0)",
         "import os; os._exit(0)",
-        "import os\nfor fd in range(1, 20):\n    try: os.write(fd, b'passed ')\n    except OSError: pass\nos._exit(0)",
+        "import os\nfor fd in range(1, 20):\n    try: os.write(fd, b'passed ')\n    except OSError: "
+        "pass\nos._exit(0)",
     ],
 )
 def test_limits_and_exits_are_no_pass(program):

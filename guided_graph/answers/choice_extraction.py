@@ -4,9 +4,19 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
+from guided_graph.answers.general_extraction import plain_words
 from guided_graph.answers.math_equality import cheaply_equal
 from guided_graph.answers.notation import without_text_commands
-from guided_graph.answers.replies import ANSWER_CUE, HEDGE, RETRACTION, after_cue, boxes, first_answer
+from guided_graph.answers.replies import (
+    ANSWER_CUE,
+    HEDGE,
+    RETRACTION,
+    after_cue,
+    boxes,
+    first_answer,
+    is_supposed,
+    second_thoughts,
+)
 
 _CUE = re.compile(
     rf"{ANSWER_CUE.pattern}|\b(?:correct|right|best|my) (?:option|choice)(?: is\b|\**:)"
@@ -14,14 +24,17 @@ _CUE = re.compile(
     re.I | re.M,
 )
 _VERDICT = re.compile(
-    r"(?<![\w'])\(?([A-Z])\)?\**(?: \([^()\n]{1,60}\))? is (?:the )?(?:correct|right|best|answer)\b(?! (?:only|about|if))"
+    r"(?<![\w'])\(?([A-Z])\)?\**(?: \([^()\n]{1,60}\))? is (?:the )?(?:correct|right|best"
+    r"|answer)\b(?! (?:only|about|if))"
 )
 _MARKED = re.compile(r"(?i:option|choice|letter) \(?([A-Za-z])\b|\(([A-Za-z])\)|(?<![\w(])([A-Z])\)")
 _LEADING = re.compile(
-    r"(?i:(?:option|choice|letter) )?[(\[]?([A-Za-z])(?:[)\].:,;]|$| [-–(]| (?=because|since|as\b|is\b))"
+    r"(?i:(?:option|choice|letter) )?[(\[]?([A-Za-z])(?:[)\].:,;]|$| [-–(]| (?=because|since|as\b"
+    r"|is (?!not|incorrect|wrong)))"
 )
 _SECOND_PICK = re.compile(
-    r"\W{0,3}(?:or|and|/|,|&)(?: maybe| possibly| perhaps)? ?(?i:option )?\(?([A-Z])\b(?! (?:is|are|and \w are)\b| [a-z]{3,})"
+    r"\W{0,3}(?:or|and|/|,|&)(?: maybe| possibly| perhaps)? ?(?i:option )?\(?([A-Z])\b(?! (?:is|are"
+    r"|and \w are)\b| [a-z]{3,})"
 )
 
 
@@ -41,17 +54,20 @@ class _Reader:
         if len(found) > 1 and re.fullmatch(r"[\s$]*(?:or|and)[\s$]*", text[found[-2][1] : found[-1][0]][:30]):
             return None
         claims = [
-            (cue.end(), after_cue(text, cue.end(), 400), True) for cue in list(_CUE.finditer(text))[-20:]
+            (cue.end(), after_cue(text, cue.end(), 400), True)
+            for cue in list(_CUE.finditer(text))[-20:]
+            if not is_supposed(text, cue.start())
         ]
         claims += [(start, content or "", False) for start, _, content in found[-20:]]
         claims += [(match.start(), match[1], False) for match in _VERDICT.finditer(text)]
         for position, claim, announced in sorted(claims, reverse=True)[:40]:
             if letter := self._pick(claim):
-                retractions = list(RETRACTION.finditer(text, position))
-                return self._pick_at_end(text[retractions[-1].start() :]) if retractions else letter
+                afterthought = second_thoughts(text, position)
+                return letter if afterthought is None else self._pick_at_end(afterthought)
             if announced and not re.match(r"correct|right|confirmed|consistent", claim):
                 return None
-        return self._pick_at_end(text)
+        retractions = list(RETRACTION.finditer(text))
+        return self._pick_at_end(text[retractions[-1].start() :] if retractions else text)
 
     def _pick_at_end(self, text: str) -> str | None:
         lines = [line for line in text[-2000:].splitlines() if line.strip()]
@@ -59,7 +75,10 @@ class _Reader:
         if not lines or (len(listed) > 1 and lines[-1] == listed[-1]):
             return None
         first, last = _plain(lines[0]), _plain(lines[-1])
-        if len(listed) < 2 and len(text) <= 2000 and _LEADING.match(first) and not RETRACTION.search(text):
+        enumerates = len(set(re.findall(r"(?:^|[.;] )\(?([A-Z])\) ", lines[0]))) > 1
+        if enumerates and len(lines) == 1:
+            return None
+        if len(listed) < 2 and not enumerates and len(text) <= 2000 and _LEADING.match(first):
             return self._pick(first)
         if "?" in last or (len(last.split()) > 5 and not lines[-1].rstrip(" *").endswith((".", ")", "!"))):
             return None
@@ -96,7 +115,8 @@ class _Reader:
         # A lone capital is a pick, unless it is the article or the pronoun, or part of a formula.
         letters |= set(
             re.findall(
-                r"(?:^|(?<=[a-z,:] ))([A-Z])(?=$|[.,;]| (?:or|and|is)\b| _)", re.sub(r"^A _", "", sentence)
+                r"(?:^|(?<=[a-z,:] ))([A-Z])(?=$|[.,;]| (?:or|and|is|are)\b| _)",
+                re.sub(r"^A _", "", sentence),
             )
         )
         letters &= self._letters
@@ -115,6 +135,6 @@ def _plain(text: str) -> str:
 
 
 def _same(claim: str, option: str) -> bool:
-    return claim.casefold() == option.casefold() or (
+    return plain_words(claim) == plain_words(option) or (
         any(map(str.isdigit, claim)) and cheaply_equal(claim, option)
     )

@@ -12,6 +12,9 @@ MAX_PROGRAM_CHARS = 100_000
 _FENCE = re.compile(
     r"^[ \t]{0,12}(?:```+|~~~+)[ \t]?([\w+#-]*)[^\n`]{0,80}$|```(python3?|py)[ \t]?$|```$", re.M | re.I
 )
+_WARNING = re.compile(
+    r"\b(?:an? (?:wrong|incorrect|buggy)|a common mistake|do not write|avoid)\b[^.\n]*:\s*$", re.I
+)
 _CODE_START = re.compile(r"(?:def|class|import|async def) \w|from [\w.]+ import |@\w|\w+ ?= ?\S")
 _DEFINITION = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -73,19 +76,23 @@ def _program(text: str, question: str, entry_point: str | None) -> str | None:
 
 def _blocks(text: str) -> list[str]:
     fences = list(_FENCE.finditer(text))
-    blocks = []
+    blocks: list[str] = []
     for index in range(0, len(fences), 2):
         end = fences[index + 1].start() if index + 1 < len(fences) else len(text)
-        if (fences[index][1] or "").lower() in ("", "python", "python3", "py"):
+        introduction = text[max(fences[index].start() - 120, 0) : fences[index].start()]
+        if (fences[index][1] or "").lower() in ("", "python", "python3", "py") and not (
+            blocks and _WARNING.search(introduction)
+        ):
             blocks.append(text[fences[index].end() + 1 : end])
     return blocks
 
 
 def _unfenced(text: str) -> list[str]:
-    """Runs of lines that begin like a statement, with what is indented under them."""
+    """Runs of lines that are indented, or begin like a statement."""
     runs: list[list[str]] = [[]]
     for line in text.splitlines():
-        if _CODE_START.match(line) or (runs[-1] and line[:1] in " \t#)]}"):
+        line = line.strip("`")
+        if _CODE_START.match(line) or line.startswith(("    ", "\t")) or (runs[-1] and line[:1] in " #)]}"):
             runs[-1].append(line)
         elif runs[-1]:
             runs.append([])
@@ -118,13 +125,20 @@ def _without_demonstration(statements: list[ast.stmt], entry_point: str | None) 
     shown = {"print", "input", "__name__", "doctest", "unittest", entry_point}
     kept = []
     for node in statements:
-        if not isinstance(node, _DEFINITION) and not _defines([node], entry_point):
-            names = [name for name in ast.walk(node) if isinstance(name, ast.Name)]
+        if isinstance(node, _DEFINITION):
+            if node.name != entry_point and {"input", entry_point} & {name.id for name in _names(node)}:
+                shown.add(node.name)
+        elif not _defines([node], entry_point):
+            names = _names(node)
             if isinstance(node, ast.Assert) or _is_filler(node) or any(name.id in shown for name in names):
                 shown |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
                 continue
         kept.append(node)
     return kept
+
+
+def _names(node: ast.stmt) -> list[ast.Name]:
+    return [name for name in ast.walk(node) if isinstance(name, ast.Name)]
 
 
 def _defines(nodes: list[ast.stmt], name: str | None) -> bool:

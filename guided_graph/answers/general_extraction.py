@@ -18,7 +18,7 @@ def extract_general(reply: str) -> str | None:
 
 def plain_words(answer: str) -> str:
     """Equal for answers that differ only in case, articles, emphasis or closing punctuation."""
-    return " ".join(re.sub(r"^(?:the|an?) |[*_`\"]|[.!]+$", "", answer.casefold()).split())
+    return " ".join(re.sub(r"^(?:the|an?) |\*\*|^[*_]|[*_]$|[`\"]|[.!]+$", "", answer.casefold()).split())
 
 
 def _find(text: str) -> str | None:

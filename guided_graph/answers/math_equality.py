@@ -20,7 +20,7 @@ from guided_graph.answers.notation import (
 
 # What may stand left of "=" as a mere label: x, a_{n+1}, AB, area, \Delta p, f(x). Not x^2, and not xy.
 _NAME = re.compile(
-    r"(?:\\(?:Delta|angle) ?[A-Za-z _{}\d]{0,12}|\\text\{[^{}]*\}|\\?[A-Za-z]{3,}|\\[a-z]+|[A-Z]+|[a-z]) ?"
+    r"(?:m?\\(?:Delta|angle) ?[A-Za-z _{}\d]{0,12}|\\text\{[^{}]*\}|\\?[A-Za-z]{3,}|\\[a-z]+|[A-Z]+|[a-z]) ?"
     r"(?:_ ?(?:\{(?:[^{}]|\{[^{}]*\})*\}|\\?[a-zA-Z0-9]+)|\^ ?\{[^{}\d]*\}|')*(?: ?\([\\\w, ]*\))?"
 )
 _BOUND = r"(<|\\le\b|>|\\ge\b)"
@@ -28,7 +28,7 @@ _BOUND = r"(<|\\le\b|>|\\ge\b)"
 
 @dataclass(frozen=True)
 class _Value:
-    """A leaf (`text`), or a collection (`parts`) whose `shape` is its brackets, "list", "union" or "matrix"."""
+    """A leaf (`text`), or `parts` whose `shape` is their brackets, "list", "union" or "matrix"."""
 
     text: str = ""
     shape: str = ""

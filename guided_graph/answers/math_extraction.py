@@ -5,7 +5,16 @@ from itertools import pairwise
 
 from guided_graph.answers.math_equality import cheaply_equal
 from guided_graph.answers.notation import NUMBER_WORDS, SCALE_WORDS, UNITS
-from guided_graph.answers.replies import ANSWER_CUE, HEDGE, RETRACTION, after_cue, boxes, first_answer
+from guided_graph.answers.replies import (
+    ANSWER_CUE,
+    HEDGE,
+    RETRACTION,
+    after_cue,
+    boxes,
+    first_answer,
+    is_supposed,
+    second_thoughts,
+)
 
 MAX_ANSWER_CHARS = 1000
 _Span = tuple[int, int, str]
@@ -24,20 +33,24 @@ _CHATTER = re.compile(
     r"let me know|hope (?:this|that|it)|feel free|would you like|if you (?:have|need|want)", re.I
 )
 _REASON = re.compile(
-    r",? (?:since|because|which|as (?:shown|required|expected|we)|when|where|after|out of)\b| \((?=[a-z]{2,}\b[ .,])"
+    r",? (?:since|because|which|as (?:shown|required|expected|we)|when|where|after|out of)\b"
+    r"| \((?=[a-z]{2,}\b[ .,])| — "
 )
 # Words that make the value beside them a different one, or none at all.
 _QUALIFIED_BEFORE = re.compile(
-    r"\b(?:not|isn't|never|(?:more|less|greater|fewer|larger|smaller) than|at (?:least|most)|between|minus|plus"
+    r"\b(?:not|isn't|never|(?:more|less|greater|fewer|larger|smaller) than|at (?:least|most)"
+    r"|between|minus|plus"
     r"|twice|times|divided by|(?:root|half|square|cube|reciprocal|multiples?|third|quarter) of)\s*\W{0,3}$",
     re.I,
 )
 _QUALIFIED_AFTER = re.compile(
-    r" (?:squared|cubed|factorial|hundreds?|dozens?|thirds?|halves|fourths?|fifths?|tenths?|plus|minus|over \d"
-    r"|to the (?:power|\d)|to \d|divided|times \d|root|or (?:more|less|fewer|greater)|and a (?:half|third|quarter))"
+    r" (?:squared|cubed|factorial|hundreds?|dozens?|thirds?|halves|fourths?|fifths?|tenths?|plus"
+    r"|minus|over \d"
+    r"|to the (?:power|\d)|to \d|divided|times \d|root|or (?:more|less|fewer|greater)|and a (?:half"
+    r"|third|quarter))"
 )
 _VERB = re.compile(
-    r"\b(?:is|are|was|were|be|equals?|gets?|gives?|ha(?:s|ve)|obtain|of|to)\b:?\W{0,4}$|[=:]\W{0,3}$"
+    r"\b(?:is|are|was|were|be|equals?|gets?|gives?|ha(?:s|ve)|obtain|reach|leav(?:es|ing)|giving|mak(?:es|ing)|yields?|of|to)\b:?\W{0,4}$|[=:]\W{0,3}$"
 )
 _JOINT = re.compile(r"(?:[\s$,;*]|\\[()\[\],; ]|\\q?quad|\\text|[{}]|\band\b|\bor\b|\b[a-z](?:_\w)? ?=)*")
 _DELIMITED = re.compile(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|\$([^$]+)\$(?!\d)", re.S)
@@ -55,7 +68,7 @@ def extract_math(reply: str) -> str | None:
 def _find(text: str) -> str | None:
     # Small models copy the prompt's own \boxed{...}.
     found = [box for box in boxes(text) if box[2] not in ("...", "\\ldots", "\\dots", "answer")]
-    cues = [cue for cue in _CUE.finditer(text) if not _confirms(text, cue.start(), cue.end())]
+    cues = [cue for cue in _CUE.finditer(text) if not _announces_nothing(text, cue.start(), cue.end())]
     found = _before_the_check(text, found, cues)
     if cues and (not found or cues[-1].start() >= found[-1][1]):
         payload = after_cue(text, cues[-1].end())
@@ -66,7 +79,8 @@ def _find(text: str) -> str | None:
         if not content or re.search(r"\b(?:not|isn't|never)\s*\W{0,3}$", text[max(start - 20, 0) : start]):
             return None
         if re.match(
-            r"[\s$,]{0,6}\(?(?:or|but it (?:could|might))(?: (?:maybe|perhaps|possibly|also|be)){0,2} \$?-?\d",
+            r"[\s$,]{0,6}\(?(?:or|but it (?:could|might))(?: (?:maybe|perhaps|possibly|also"
+            r"|be)){0,2} \$?-?\d",
             text[end:],
         ):
             return None
@@ -75,9 +89,9 @@ def _find(text: str) -> str | None:
     return _conclusion(text)
 
 
-def _confirms(text: str, start: int, end: int) -> bool:
+def _announces_nothing(text: str, start: int, end: int) -> bool:
     """No answer follows in "so the answer is correct" or in "check our answer:"."""
-    return bool(
+    return is_supposed(text, start) or bool(
         re.match(
             r" ?(?:indeed )?(?:correct|right|confirmed|verified|consistent|reasonable|valid)\b",
             text[end : end + 30],
@@ -98,8 +112,8 @@ def _before_the_check(
 
 
 def _unless_retracted(answer: str | None, rest: str) -> str | None:
-    retractions = list(RETRACTION.finditer(rest))
-    return _conclusion(rest[retractions[-1].start() :]) if retractions else answer
+    afterthought = second_thoughts(rest, 0)
+    return answer if afterthought is None else _conclusion(afterthought)
 
 
 def _conclusion(text: str) -> str | None:
@@ -121,7 +135,9 @@ def _conclusion(text: str) -> str | None:
     ]
     if not sentences or not re.search(r"(?:[.!]|\*\*|\$|\\[\])])$", sentences[-1].strip()):
         return None
-    if any(HEDGE.search(sentence) for sentence in sentences[-2:]):
+    if any(HEDGE.search(it) for it in sentences[-2:]) or re.search(
+        r"\b(?:wrong|incorrect) answer", sentences[-1]
+    ):
         return None
     return _value_in(sentences[-1], stated=False)
 
@@ -136,15 +152,11 @@ def _value_in(phrase: str, *, stated: bool) -> str | None:
     claim = (
         _REASON.split(phrase, maxsplit=1)[0]
         if stated
-        else re.split(r", (?:since|because|which|as) ", phrase)[0]
+        else re.split(r", (?:and )?(?:then|so|but) ", re.split(r", (?:since|because|as) ", phrase)[0])[-1]
     )
     spans = _spans(claim)
     if not spans:
-        words = re.split(r"\b(?:is|are|has|have) ", claim)[-1].strip(" \"'“”!")
-        plain = re.fullmatch(r"[^\W\d_]+(?:[ -][^\W\d_]+){0,3}", words) and not re.search(
-            r"\b(?:or|not|unknown|unclear)\b", words
-        )
-        return words if plain and (stated or words.lower() in NUMBER_WORDS) else None
+        return _word_in(claim, stated=stated)
     introduced = [
         i for i, (start, _, _) in enumerate(spans) if _VERB.search(claim[max(start - 12, 0) : start])
     ]
@@ -162,11 +174,34 @@ def _value_in(phrase: str, *, stated: bool) -> str | None:
             group.append(span)
     if _QUALIFIED_BEFORE.search(claim[: group[0][0]][-24:]) or _QUALIFIED_AFTER.match(claim, group[-1][1]):
         return None
+    if re.search(r"(?<!\()\bor [-$\\(]*\d", phrase[group[-1][1] :]):
+        return None
     return _joined(claim, group)
 
 
+def _word_in(claim: str, *, stated: bool) -> str | None:
+    """An answer in words: "Monday", "It will be Monday", or the subject in "Carla is the tallest"."""
+    if re.search(r"\b(?:or|not|isn't|unknown|unclear)\b", claim, re.I):
+        return None
+    subject, *rest = re.split(r" (?:is|are|was|has|have|(?:will|would|must) be) ", claim)
+    words = (rest or [subject])[-1].strip(" \"'“”!")
+    is_name = re.fullmatch(r"[A-Z][a-z]+", subject) and subject not in (
+        "It",
+        "This",
+        "That",
+        "There",
+        "He",
+        "She",
+    )
+    if is_name and words.startswith("the "):
+        words = subject
+    words = re.sub(r"^(?:an?|the|on) (?=\w\w)", "", words)
+    plain = re.fullmatch(r"[^\W\d_]+(?:[ -][^\W\d_]+){0,3}", words)
+    return words if plain and (stated or words.lower() in NUMBER_WORDS) else None
+
+
 def _spans(phrase: str) -> list[_Span]:
-    """The stretches of a phrase that are mathematics: delimited ones, and runs of tokens that are no words."""
+    """A phrase's mathematics: delimited stretches, and runs of tokens that are no words."""
     spans: list[_Span] = []
     position = 0
     for match in [*_DELIMITED.finditer(phrase), None]:
@@ -219,6 +254,9 @@ def _joined(text: str, group: list[_Span]) -> str | None:
     values = [value.removesuffix(".").strip() for _, _, value in group]
     if all(cheaply_equal(value, values[-1]) for value in values):
         values = values[-1:]
+    names = [re.search(r"\b([a-z]) ?= ?\$?$", text[max(start - 6, 0) : start]) for start, _, _ in group]
+    if len({name[1] for name in names if name}) == len(values) > 1:
+        values = [f"{name[1]} = {value}" for name, value in zip(filter(None, names), values, strict=True)]
     stretch = text[max(group[0][0] - 6, 0) : group[-1][1]]
     alternatives = re.search(r"\bor\b", stretch if len(values) > 1 else values[0])
     # "x = 2 or x = 3" lists roots, and "x < 2 or x > 3" is one set; "2 or 3" is a hedge.

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from fractions import Fraction
+from typing import Any
 
 from guided_graph.answers.replies import boxes
 
@@ -13,32 +14,33 @@ NUMBER_WORDS = {
     )
 }
 SCALE_WORDS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-_UNIT_NAMES = {
-    "m": "meter metre", "cm": "centimeter centimetre", "mm": "millimeter millimetre", "km": "kilometer kilometre",
-    "nm": "nanometer", "inch": "inches", "ft": "foot feet", "yd": "yard", "mi": "mile",
-    "s": "sec second", "ms": "millisecond", "min": "minute", "h": "hr hour", "day": "", "week": "", "month": "",
-    "year": "yr", "g": "gram", "kg": "kilogram", "mg": "milligram", "lb": "pound", "oz": "ounce",
-    "L": "liter litre", "mL": "ml milliliter", "N": "newton", "kN": "", "J": "joule", "kJ": "", "W": "watt", "kW": "",
-    "V": "volt", "K": "kelvin", "Hz": "hertz", "kHz": "", "MHz": "", "Pa": "pascal", "kPa": "", "mol": "mole",
-    "eV": "", "keV": "", "MeV": "", "GeV": "", "deg": "degree", "rad": "radian", "dollar": "", "cent": "",
-    "m/s": "", "m/s^2": "", "km/h": "kph", "mph": "", "percent": "",
-}  # fmt: skip
-UNITS = {symbol: symbol for symbol in _UNIT_NAMES} | {
-    name + plural: symbol
-    for symbol, names in _UNIT_NAMES.items()
-    for name in names.split() or [symbol]
-    for plural in ("", "s")
+# Each unit's symbol, then its names.
+_UNIT_NAMES = """
+m meter metre, cm centimeter centimetre, mm millimeter millimetre, km kilometer kilometre, nm nanometer,
+inch inches, ft foot feet, yd yard, mi mile, s sec second, ms millisecond, min minute, h hr hour, day, week,
+month, year yr, g gram, kg kilogram, mg milligram, lb pound, oz ounce, L liter litre, mL ml milliliter,
+N newton, kN, J joule, kJ, W watt, kW, V volt, K kelvin, Hz hertz, kHz, MHz, Pa pascal, kPa, mol mole,
+eV, keV, MeV, GeV, deg degree, rad radian, dollar, cent, m/s, m/s^2, km/h kph, mph, percent
+"""
+UNITS = {
+    spelling: symbol
+    for symbol, *names in map(str.split, _UNIT_NAMES.split(","))
+    for name in (symbol, *names)
+    for spelling in ([name, name + "s"] if len(name) > 1 else [name])
 }
 
-_SYMBOLS = str.maketrans(
-    {"−": "-", "–": "-", "×": r"\times ", "·": r"\cdot ", "⋅": r"\cdot ", "÷": "/", "⁄": "/", "∞": r"\infty ", "±": r"\pm ",
-     "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "≈": r"\approx ", "∪": r"\cup ", "∈": r"\in ", "°": r"^\circ ",
-     "，": ",", "€": "", "£": "", "∅": r"\emptyset ", "\u00a0": " ", "\u2009": " ", "\u202f": " ", "~": " "}
-)  # fmt: skip
+_COMMANDS = dict(
+    zip(
+        "×·⋅∞±≤≥≠≈∪∈∅∠", "times cdot cdot infty pm le ge ne approx cup in emptyset angle".split(), strict=True
+    )
+)
+_SYMBOLS = str.maketrans("−–÷⁄，~", "--//, ", "€£") | {
+    ord(sign): f"\\{name} " for sign, name in _COMMANDS.items()
+}
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ", "0123456789-n")
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _TEXT = r"\\(?:text|textbf|textrm|textit|mbox|mathrm) ?\{([^{}]*)\}"
-_REWRITES = [
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\\\$|\$|(?<!\\)\\[()\[\]]|\\(?:left|right|[bB]igg?[lr]?|displaystyle)(?![a-z])", ""),
@@ -47,6 +49,10 @@ _REWRITES = [
         (r"\\[dtc]frac", r"\\frac"),
         (r"\\(?:mathbf|boldsymbol|mathit) ?\{([^{}]*)\}", r"\1"),
         (r"\\?\{(?:b|B|small)matrix\}", "{pmatrix}"),
+        (r"[(\[] ?\\begin\{(?:array|matrix)\}(?:\{[lcr]+\})?", r"\\begin{pmatrix}"),
+        (r"\\end\{(?:array|matrix)\} ?[)\]]", r"\\end{pmatrix}"),
+        (r"^-?\d{1,3}(?: \d{3})+\b", lambda number: number[0].replace(" ", "")),
+        (r"\\frac ?\\pi", r"\\frac{\\pi}"),
         (r"\\([lg])eq(?:slant)?\b", r"\\\1e"),
         (r"<=", r"\\le "),
         (r">=", r"\\ge "),
@@ -85,6 +91,7 @@ def normalize(answer: str) -> str:
     if not text.isascii():
         text = re.sub(r"[⁰¹²³⁴⁵⁶⁷⁸⁹⁻ⁿ]+", lambda run: f"^{{{run[0].translate(_SUPERSCRIPTS)}}}", text)
         text = re.sub(r"[₀-₉]+", lambda run: f"_{{{run[0].translate(_SUBSCRIPTS)}}}", text)
+        text = re.sub(r"[！-～]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
         text = re.sub(r"[¼-¾⅐-⅞]", _vulgar_fraction, text)
         text = re.sub(r"[α-ωΑ-Ω]", _greek, text)
     for pattern, replacement in _REWRITES:

@@ -18,15 +18,34 @@ _NEW_QUESTION = re.compile(
 
 ANSWER_CUE = re.compile(
     r"\b(?:final|correct) (?:answer|result)[ \t*_]{0,6}(?::|=|(?=\r?\n)|$)"
-    r"|\banswer(?: to (?:the|this|your) (?:question|problem))?[ \t*_]{1,6}(?:is|are|should be|must be|would be|will be)\b:?"
-    r"|\banswer[ \t*_]{0,6}[:：=]|^[ \t#*]{0,8}answer[ \t*]{0,6}$|<answer>",
+    r"|\banswer(?: to (?:the|this|your) (?:question|problem))?[ \t*_]{1,6}(?:is|are|should be|must be"
+    r"|would be|will be)\b:?"
+    r"|\banswer[ \t*_]{0,6}(?:[:：=]|[-–—] )|^[ \t#*]{0,8}answer[ \t*]{0,6}$|<answer>",
     re.I | re.M,
 )
 RETRACTION = re.compile(
-    r"\b(?:(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))"
+    r"\b(?:(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)"
+    r"|an? (?:mistake|error))"
     r"|i (?:was wrong|made an? (?:mistake|error)|miscalculated|miscounted|misread)|my (?:mistake|error)"
     r"|correction:|on second thought|scratch that|oops|wait,? no\b|no,? wait"
     r"|actually,? (?:no\b|it(?:'s| is| should be)))",
+    re.I,
+)
+_DOUBT = re.compile(
+    r"\b(?:wait|actually|hmm+|sorry|no(?=,)|hold on|but (?:this|that|it) (?:fails|doesn't|does not"
+    r"|is not|isn't"
+    r"|can't|cannot)"
+    r"|let me (?:redo|recompute|recalculate|reconsider|try again)|(?:could|might|may) also be)\b",
+    re.I,
+)
+_SUPPOSING = re.compile(
+    r"\b(?:(?:assum(?:e|ing)|suppos(?:e|ing)|if|whether)(?: that)? (?:the|our)(?: final)?|wrong"
+    r"|incorrect|tempting) $",
+    re.I,
+)
+_RELIEF = re.compile(
+    r"\b(?:yes|confirm\w*|checks out|matches|consistent|stands|holds|(?:is|'s"
+    r"|was) (?:indeed )?(?:correct|right|fine))\b|✓",
     re.I,
 )
 HEDGE = re.compile(
@@ -62,9 +81,22 @@ def first_answer(reply: str, find: Callable[[str], str | None]) -> str | None:
     return find(text)
 
 
+def is_supposed(text: str, position: int) -> bool:
+    """Whether what stands here is only entertained, as in "suppose the answer is" or "a wrong answer is"."""
+    return bool(_SUPPOSING.search(text[max(position - 30, 0) : position]))
+
+
+def second_thoughts(text: str, position: int) -> str | None:
+    """The text from where the model last took back, or left in doubt, the answer given before `position`."""
+    if retractions := list(RETRACTION.finditer(text, position)):
+        return text[retractions[-1].start() :]
+    doubts = list(_DOUBT.finditer(text, position))
+    return text[doubts[-1].start() :] if doubts and not _RELIEF.search(text, doubts[-1].end()) else None
+
+
 def after_cue(text: str, position: int, reach: int = 1000) -> str:
     """The line or display block that follows a cue such as "Final answer:"."""
-    rest = re.sub(r"^[\s*_:]+", "", text[position : position + reach].partition("</answer>")[0])
+    rest = re.sub(r"^[\s*_:]*(?:```\w*\s*)?", "", text[position : position + reach].partition("</answer>")[0])
     block = re.match(r"\$\$.*?\$\$|\\\[.*?\\\]", rest, re.S)
     if block:
         return " ".join(block[0].split())

@@ -114,7 +114,8 @@ def _check(parser: ArgumentParser) -> None:
 def _eval(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data",
-        help="a JSONL, JSON, CSV or Parquet file, or math, math500, gpqa-diamond, humaneval, olympiadbench, openmathinstruct-2",
+        help="a JSONL, JSON, CSV or Parquet file, or math, math500, gpqa-diamond, humaneval, "
+        "olympiadbench, openmathinstruct-2",
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="the run's folder")
     parser.add_argument("--method", choices=["guided", "repeated", "tree", "star"], help="(guided)")

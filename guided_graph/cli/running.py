@@ -54,7 +54,8 @@ def _faults(log: RunLog) -> list[str]:
     faults = []
     if log.failures:
         faults.append(
-            f"{len(log.failures)} questions failed; the same command tries them again. {[*log.failures.values()][-1]}"
+            f"{len(log.failures)} questions failed; the same command tries them again. "
+            f"{[*log.failures.values()][-1]}"
         )
     if log.grader_failed:
         cause = log.record("grades", min(log.grader_failed))["errors"][0]

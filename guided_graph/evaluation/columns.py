@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Mapping
 from string import ascii_lowercase, ascii_uppercase
-from typing import Any, NotRequired
+from typing import Any, NotRequired, cast
 
 from guided_graph.answers.replies import boxes
 from guided_graph.errors import InputError
@@ -19,7 +19,8 @@ from guided_graph.tasks import TASKS, task_named
 # In order of preference.
 USUAL_NAMES = {
     "question": "question problem prompt questions query input instruction question_text text".split(),
-    "answer": "answer final_answer expected_answer correct_answer answerkey answer_key ground_truth gold answers target label solution".split(),
+    "answer": "answer final_answer expected_answer correct_answer answerkey answer_key ground_truth gold "
+    "answers target label solution".split(),
     "context": ["context", "passage"],
     "options": ["options", "choices"],
     "test": ["test", "test_case", "tests", "test_list"],
@@ -64,13 +65,15 @@ class Columns:
         value = {field: cells[name] for field, name in source.items() if name and _filled(cells[name])}
         if "question" not in value:
             raise InputError("the question is empty")
+        if str(value["question"]).strip(" :").lower() in ("total", "grand total", "sum"):
+            raise InputError("this is a spreadsheet's total, not a question; delete the row")
         if any(_filled(cell) for name, cell in cells.items() if re.fullmatch(r"image(_\d)?", name)):
             raise InputError("the question needs an image, and only text is sent")
         value["options"] = _options(value.get("options"), cells)
         if "incorrect_answer_1" in cells and "answer" in value:
             value |= self._shuffled(value, cells)
         task = self._task or _guess_task(value, cells)
-        item = Item(**checked_problem(value), task=task)
+        item = cast(Item, {**checked_problem(value), "task": task})
         if task == "code" and "test" in value:
             item["test"] = _tests(value["test"])
         elif task != "code" and "answer" in value:
@@ -80,7 +83,7 @@ class Columns:
         return item
 
     def _shuffled(self, value: dict[str, Any], cells: dict[str, Any]) -> dict[str, Any]:
-        """GPQA keeps the right option in a column of its own. The order depends on seed and question alone."""
+        """GPQA keeps the right option in a column of its own. Seed and question alone fix the order."""
         wrong = [
             cell
             for name, cell in cells.items()
@@ -98,9 +101,8 @@ def _filled(value: object) -> bool:
 
 
 def _guess_task(value: dict[str, Any], cells: dict[str, Any]) -> TaskName:
-    named: Any = str(cells.get("task")).strip().lower()
-    if named in TASKS:
-        return named  # type: ignore[no-any-return]
+    if (named := str(cells.get("task")).strip().lower()) in TASKS:
+        return cast(TaskName, named)
     return "choice" if value["options"] else "code" if "test" in value or "entry_point" in value else "math"
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
@@ -27,7 +28,7 @@ class Dataset:
     ) -> None:
         self.name = name
         self.tasks: set[TaskName] = set()
-        self._rows = lambda: islice(filter(_holds_anything, rows()), limit)
+        self._rows: Callable[[], Iterable[Row]] = lambda: islice(filter(_holds_anything, rows()), limit)
         self._columns = columns
         self._size, self.has_gold = self._check()
 
@@ -38,7 +39,8 @@ class Dataset:
         repeats: Counter[str] = Counter()
         for row in self._rows():
             item = self._columns.item(row)
-            key = digest([item["question"], item.get("context"), sorted(item.get("options") or [])])
+            texts = [item["question"], item.get("context") or "", *sorted(item.get("options") or [])]
+            key = digest([" ".join(unicodedata.normalize("NFC", text).split()) for text in texts])
             repeats[key] += 1
             yield key if repeats[key] == 1 else f"{key}-{repeats[key]}", item
 

@@ -70,7 +70,7 @@ def evaluate(
     if "code" in dataset.tasks and dataset.has_gold and not unsafe_no_sandbox:
         require_sandbox()
 
-    options = checked.model_dump() | {"prompts": prompts}
+    options: dict[str, Any] = checked.model_dump() | {"prompts": prompts}
     graph = (
         create_tree_graph(model, **options, **shape)
         if method == "tree"
@@ -122,23 +122,16 @@ def sweep(
     dataset = load_dataset(data, seed=options.get("seed", 0), **loading)
     if clash := {"max_concepts", "samples_per_concept"} & set(options):
         raise InputError(f"A sweep sets {min(clash)} itself. Give it the values of K and a budget.")
-    plans = [
-        {"max_concepts": k, "samples_per_concept": budget // max(k, 1), "budget": budget} for k in concepts
-    ]
-    for plan in plans:
-        if plan["max_concepts"] > budget:
-            raise InputError(f"K={plan['max_concepts']} is more than the budget of {budget} samples.")
-        validate(Settings, plan)
-    unguided = {"explorer": None, "concepts_from": None}
-    return [
-        evaluate(
-            model,
-            dataset,
-            Path(out) / f"k{k}",
-            **{"spare_budget": "even"} | options | plan | ({} if k else unguided),
-        )
-        for k, plan in zip(concepts, plans, strict=True)
-    ]
+    plans = {}
+    for k in concepts:
+        if k > budget:
+            raise InputError(f"K={k} is more than the budget of {budget} samples.")
+        split = {"max_concepts": k, "samples_per_concept": budget // max(k, 1), "budget": budget}
+        validate(Settings, split)
+        unguided = {} if k else {"explorer": None, "concepts_from": None}
+        plan: dict[str, Any] = {"spare_budget": "even", **options, **split, **unguided}
+        plans[Path(out) / f"k{k}"] = plan
+    return [evaluate(model, dataset, folder, **plan) for folder, plan in plans.items()]
 
 
 def _settings(method: Method, given: dict[str, Any]) -> Settings:

@@ -116,7 +116,8 @@ def _pass_at_ks(run: ScoredRun, ks: Sequence[int] | None) -> Figures | None:
     if ks and not 1 <= min(ks) <= max(ks) <= fewest:
         short = sum(it.graded < max(ks) for it in graded)
         raise InputError(
-            f"k must be from 1 to {fewest} for {run.name}: {short} questions have fewer than {max(ks)} graded samples."
+            f"k must be from 1 to {fewest} for {run.name}: {short} questions have fewer than "
+            f"{max(ks)} graded samples."
         )
     chosen = ks or [k for k in (*USUAL_KS, headline_k(fewest), fewest) if k <= fewest]
     return {
@@ -132,13 +133,13 @@ def _notes(run: ScoredRun) -> list[str]:
     notes = {
         f"{log.planned - len(log)} of {log.planned} questions are unfinished, and in no figure. "
         "The same eval command goes on with them.": log.planned > len(log),
-        f"{len(log.failures)} questions failed. The last: {[*log.failures.values(), ''][len(log.failures) - 1]}": bool(
-            log.failures
-        ),
+        f"{len(log.failures)} questions failed. The last: "
+        f"{[*log.failures.values(), ''][len(log.failures) - 1]}": bool(log.failures),
         f"{len(log) - len(graded)} questions are not graded: they have no gold answer, or need "
         "`report --regrade`.": len(graded) < len(log),
         f"The grader failed on {failures} samples, which count as neither right nor wrong.": failures > 0,
-        "pass@k is refused: the run stopped early, so how many samples it drew depends on their answers.": run.stopped_early,
+        "pass@k is refused: the run stopped early, so how many samples it drew depends on "
+        "their answers.": run.stopped_early,
         f"{short} questions have fewer graded samples than the budget, so k stops at the fewest.": short > 0
         and not run.stopped_early,
         f"Only {labelled} of {len(log)} questions are labelled.": 0 < labelled < len(log),

@@ -51,6 +51,7 @@ class RunLog:
         self.grader_failed: set[str] = set()
         self._positions: dict[str, dict[str, int]] = {}
         self._end = 0
+        self._line_is_open = False
         self._index()
 
     def _index(self) -> None:
@@ -64,17 +65,18 @@ class RunLog:
     def _scan(self) -> None:
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
-                if not line.endswith(b"\n"):
-                    break  # A write that a kill or a full disk cut short.
                 try:
-                    if line.strip():
-                        self._note(json.loads(line.decode("utf-8-sig")), first=not self.setup)
+                    if text := line.decode("utf-8-sig").strip():
+                        self._note(json.loads(text), first=not self.setup)
                 except InputError:
                     raise
                 except (ValueError, KeyError, TypeError):
+                    if b'{"type":"'.startswith(line[:9]) and b"\n" not in line and b"\r" not in line:
+                        break  # A write that a kill or a full disk cut short.
                     raise InputError(
-                        f"{self.path}, line {number}, is damaged. Delete that line to go on."
+                        f"{self.path}, line {number}, is damaged. Mend or delete that line."
                     ) from None
+                self._line_is_open = not line.endswith(b"\n")
                 self._end += len(line)
 
     def _note(self, record: Record, *, first: bool) -> None:
@@ -135,7 +137,7 @@ class RunLog:
 
 
 class RunWriter(RunLog):
-    """Holds the folder's lock, and appends. With `setup` it starts a run, or checks that it is the same one."""
+    """Holds the folder's lock, and appends. With `setup` it starts a run, or checks it is the same one."""
 
     def __init__(self, folder: Folder, setup: Record | None = None) -> None:
         self._wanted = setup
@@ -158,17 +160,26 @@ class RunWriter(RunLog):
             ) from None
         self._file = self._resources.enter_context(self.path.open("ab", buffering=0))
         self._scan()
-        # Until a question has finished there is nothing to mix up, and a mistyped setting should not claim the folder.
+        # Until a question has finished, a mistyped setting should not claim the folder.
         if self._wanted is not None and not self.items:
-            self.setup, self.failures, self._end = {}, {}, 0
+            self.setup, self.failures, self._end, self._line_is_open = {}, {}, 0, False
             self.append({"type": "run", "format": LOG_FORMAT, "setup": self._wanted})
         elif self._wanted is not None and (changes := list(_differences(self.setup, self._wanted))):
             raise InputError(
-                f"{self.folder} was sampled with other settings: {'; '.join(changes)}. Change them back, or use another folder."
+                f"{self.folder} was sampled with other settings: {'; '.join(changes)}. Change them "
+                "back, or use another folder."
             )
 
     def append(self, record: Record) -> None:
-        line = memoryview(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+        if self._line_is_open:
+            self._write(b"\n")
+            self._end, self._line_is_open = self._end + 1, False
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        self._write(line)
+        self._note(record, first=not self.setup)
+        self._end += len(line)
+
+    def _write(self, line: bytes) -> None:
         try:
             self._file.truncate(self._end)  # Drops a line that was cut short, if there is one.
             written = 0
@@ -179,8 +190,6 @@ class RunWriter(RunLog):
                 f"Cannot write to {self.path}: {error.strerror}. What is finished is safe; "
                 "mend that and run the same command again."
             ) from error
-        self._note(record, first=not self.setup)
-        self._end += len(line)
 
     def __enter__(self) -> Self:
         return self

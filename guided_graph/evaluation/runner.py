@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from guided_graph.errors import SamplingError
 from guided_graph.evaluation.columns import Item
@@ -47,7 +47,7 @@ class Runner:
         if explored:
             inputs["found_concepts"] = explored["concepts"]
         try:
-            result: Any = await self.graph.ainvoke(inputs, context={"task": item["task"]})
+            result = cast(Result, await self.graph.ainvoke(inputs, context={"task": item["task"]}))
         except SamplingError as error:
             self._fail(question_id, error, None)
             return None
@@ -61,7 +61,7 @@ class Runner:
         self.log.append({"type": "question", "id": question_id, "item": item, "result": result})
         self._failures_in_a_row = 0
         self.meter.advance(result["usage"]["completion_tokens"])
-        return result  # type: ignore[no-any-return]
+        return result
 
     def _fail(self, question_id: str, error: SamplingError, partial: Result | None) -> None:
         self.log.append({"type": "failure", "id": question_id, "message": str(error), "result": partial})
@@ -72,6 +72,7 @@ class Runner:
             or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
         ):
             raise SamplingError(
-                f"The run stopped. {error} {len(self.log)} finished questions are saved; the same command goes on.",
+                f"The run stopped. {error} {len(self.log)} finished questions are saved; the same "
+                "command goes on.",
                 error.kind,
             )

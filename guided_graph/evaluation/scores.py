@@ -12,7 +12,7 @@ from guided_graph.records import Usage, total_tokens
 class Score:
     samples: int
     outcomes: dict[int, bytes]
-    """1 for right and 0 for wrong, by the concept's place, or -1 if unguided. Grader failures are left out."""
+    """1 for right, 0 for wrong, by the concept's place (-1: unguided). Grader failures are left out."""
     graded: int
     right: int
     voted_right: bool | None

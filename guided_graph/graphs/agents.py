@@ -31,14 +31,16 @@ class _ChatState(MessagesState):
     stop_reason: str | None
 
 
-def create_chat_graph(model: ChatModel, *, checkpointer: Checkpointer = None, **options: Any) -> Graph:
+def create_chat_graph(
+    model: ChatModel, *, stop_early: bool = True, checkpointer: Checkpointer = None, **options: Any
+) -> Graph:
     """Answer the last user message with one AI message. Earlier turns are the question's context.
 
     Takes the options of `create_guided_graph`, and stops early unless told otherwise.
     """
     graph = StateGraph(_ChatState, RunSettings, input_schema=MessagesState, output_schema=MessagesState)
     graph.add_node("read", Inline(_read))
-    graph.add_node("solve", create_guided_graph(model, **{"stop_early": True} | options))
+    graph.add_node("solve", create_guided_graph(model, stop_early=stop_early, **options))
     graph.add_node("reply", Inline(_reply))
     graph.add_edge(START, "read").add_edge("read", "solve").add_edge("solve", "reply")
     return compile_graph(graph, "guided_chat", checkpointer)
@@ -83,14 +85,15 @@ def create_guided_tool(
     model: ChatModel,
     *,
     name: str = "solve_hard_question",
-    description: str = "Solve a hard question in several different ways, and report the answer that they agree on.",
+    description: str = "Solve a hard question in several ways, and report the answer that they agree on.",
+    stop_early: bool = True,
     **options: Any,
 ) -> BaseTool:
     """A tool whose text is the answer, how far to trust it, and its solution; its artifact is the result.
 
     Takes the options of `create_guided_graph`, and stops early unless told otherwise.
     """
-    graph = create_guided_graph(model, **{"stop_early": True} | options)
+    graph = create_guided_graph(model, stop_early=stop_early, **options)
 
     def solve(question: str) -> tuple[str, Result]:
         try:

@@ -15,7 +15,7 @@ Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 # Under `invoke`, LangGraph would run only cpu + 4 requests at once.
 MAX_CONCURRENCY = 256
-# The graphs end by their own settings. The limit of 25 steps under `batch` and in a pipe would cut them short.
+# The graphs end by their own settings. Under `batch` and in a pipe, the limit would be 25 steps.
 STEP_LIMIT = 10_007
 _SCOPE = "__guided_graph_cancel_scope"
 

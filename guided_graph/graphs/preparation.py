@@ -56,7 +56,8 @@ def fresh_state(inputs: Question, settings: Settings, solver: Sampler) -> dict[s
 def check_size(concepts: list[str], settings: Settings) -> None:
     if not settings.budget and len(concepts) * settings.samples_per_concept > MAX_BUDGET:
         raise InputError(
-            f"{len(concepts)} concepts x {settings.samples_per_concept} samples is past the limit of {MAX_BUDGET}."
+            f"{len(concepts)} concepts x {settings.samples_per_concept} samples is past the limit of "
+            f"{MAX_BUDGET}."
         )
 
 

@@ -27,9 +27,9 @@ MAX_THOUGHT_CHARS = 380
 
 
 class TreeShape(Validated):
-    branching: int = Field(3, ge=1, le=32)
-    depth: int = Field(3, ge=1, le=5)
-    thought_tokens: int = Field(96, ge=1)
+    branching: int = Field(default=3, ge=1, le=32)
+    depth: int = Field(default=3, ge=1, le=5)
+    thought_tokens: int = Field(default=96, ge=1)
 
 
 def create_tree_graph(

@@ -19,7 +19,10 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 _PRELOADED = "typing math re collections itertools functools heapq string random copy doctest".split()
-_FORBIDDEN = "fork vfork ptrace process_vm_writev memfd_create shmget msgget semget socket unshare prlimit64 setpriority sched_setaffinity".split()
+_FORBIDDEN = (
+    "fork vfork ptrace process_vm_writev memfd_create shmget msgget semget socket unshare prlimit64 "
+    "setpriority sched_setaffinity"
+).split()
 _PR_SET_DUMPABLE, _CLONE_THREAD = 4, 0x10000
 _ALLOW, _ERRNO, _MASKED_EQUAL, _NOT_EQUAL = 0x7FFF0000, 0x50000, 7, 1
 

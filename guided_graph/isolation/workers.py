@@ -73,7 +73,7 @@ class WorkerPool:
     def __init__(
         self, label: str, command: Callable[[], list[str]], env: Mapping[str, str] | None = None
     ) -> None:
-        self._start = lambda: _Worker(label, command(), env)
+        self._start: Callable[[], _Worker] = lambda: _Worker(label, command(), env)
         self._reset()
         atexit.register(self.close)
         if hasattr(os, "register_at_fork"):

@@ -206,11 +206,12 @@ def _traffic(loop: asyncio.AbstractEventLoop) -> _Traffic:
 def backend_for(model: ChatModel) -> Backend:
     if not isinstance(model, Runnable):
         raise InputError(
-            f"Expected a LangChain chat model, not {type(model).__name__}. Use vllm_model(url) or local_model()."
+            f"Expected a LangChain chat model, not {type(model).__name__}. Use vllm_model(url) or "
+            "local_model()."
         )
     bound: dict[str, Any] = {}
     if isinstance(model, RunnableBinding) and not model.config:
-        model, bound = model.bound, dict(model.kwargs)
+        bound, model = dict(model.kwargs), model.bound
     if isinstance(model, BaseChatOpenAI):
         return OpenAIBackend(model, bound)
     return (ManySamplesBackend if getattr(model, "samples_in_one_call", False) else Backend)(model, bound)

@@ -46,7 +46,8 @@ def vllm_model(
         timeout=timeout,
         extra_body=NEUTRAL_VLLM_SETTINGS | (extra_body or {}),
         **decoding.model_dump(),
-        **{"use_responses_api": False} | chat_openai_options,
+        use_responses_api=False,
+        **chat_openai_options,
     )
 
 

@@ -15,7 +15,7 @@ class _Layer(DynamicLayer):
     """`keys` and `values` are views of one buffer: (keys or values, row, head, column, feature)."""
 
     def __init__(self, blocks: list[torch.Tensor], width: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.is_initialized = True
         self.device = blocks[0].device
         self._fill(blocks, width)

@@ -94,7 +94,9 @@ class LocalChatModel(ChatHuggingFace):
 
 def _as_chunk(result: ChatResult) -> ChatGenerationChunk:
     first = result.generations[0]
-    message = AIMessageChunk(first.text, usage_metadata=getattr(first.message, "usage_metadata", None))
+    message = AIMessageChunk(
+        content=first.text, usage_metadata=getattr(first.message, "usage_metadata", None)
+    )
     return ChatGenerationChunk(message=message, generation_info=first.generation_info)
 
 

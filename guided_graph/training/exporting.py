@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -92,11 +93,13 @@ def export(
 def _check_fit(log: RunLog, format: Format) -> None:
     if _METHOD_FOR[format] not in (None, log.setup["method"]):
         raise InputError(
-            f"The {format} format needs a {_METHOD_FOR[format]} run; {log.folder} is a {log.setup['method']} run."
+            f"The {format} format needs a {_METHOD_FOR[format]} run; {log.folder} is a "
+            f"{log.setup['method']} run."
         )
     if not any(log.has("grades", key) for key in log.items):
         raise InputError(
-            f"{log.folder} has no graded questions, so nothing is verified. Evaluate a data set with gold answers."
+            f"{log.folder} has no graded questions, so nothing is verified. Evaluate a data set with "
+            "gold answers."
         )
     if format == "star":
         waiting = sum(
@@ -124,7 +127,7 @@ def _training_prompts(log: RunLog, format: Format) -> dict[str, str]:
 def _question_key(item: Item) -> str:
     """Blind to case, spacing, math delimiters, and the notes on units and answers that loading adds."""
     question = re.split(r"\n\n(?:The answer's unit is|There are several answers\.)", item["question"])[0]
-    return digest(re.sub(r"\\[()\[\]]|[\s$]|[.?]\s*$", "", question.casefold()))
+    return digest(re.sub(r"\\[()\[\]]|[\s$]|[.?]\s*$", "", unicodedata.normalize("NFC", question).casefold()))
 
 
 def _write_pairs(

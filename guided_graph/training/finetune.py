@@ -18,12 +18,12 @@ RECORD_NAME = "training.json"
 
 
 class TrainingSettings(Validated):
-    learning_rate: float = Field(5e-5, gt=0)
-    epochs: int = Field(3, ge=1)
-    batch_size: int = Field(2, ge=1)
-    gradient_accumulation: int = Field(2, ge=1)
-    lora_rank: int | None = Field(None, ge=1)
-    max_length: int | None = Field(None, ge=1)
+    learning_rate: float = Field(default=5e-5, gt=0)
+    epochs: int = Field(default=3, ge=1)
+    batch_size: int = Field(default=2, ge=1)
+    gradient_accumulation: int = Field(default=2, ge=1)
+    lora_rank: int | None = Field(default=None, ge=1)
+    max_length: int | None = Field(default=None, ge=1)
     seed: int = 21
 
 
@@ -87,6 +87,7 @@ def _earlier_training(folder: Path, setup: dict[str, Any]) -> dict[str, Any] | N
     earlier: dict[str, Any] = json.loads((folder / RECORD_NAME).read_text(encoding="utf-8"))
     if changed := [name for name, value in earlier["setup"].items() if setup.get(name) != value]:
         raise InputError(
-            f"{folder} was trained with another {', '.join(changed)}. Change that back, or use another folder."
+            f"{folder} was trained with another {', '.join(changed)}. Change that back, or use "
+            "another folder."
         )
     return earlier if earlier["finished"] else None

@@ -12,7 +12,8 @@ from guided_graph.records import Candidate
 Format = Literal["fa", "caa", "repeated", "tree", "star"]
 
 _MENTIONS_THE_HINT = re.compile(
-    r"\bhint|\b(?:given|provided|stated|expected|known) (?:correct )?answer|\banswer (?:is |was )?(?:given|provided)"
+    r"\bhint|\b(?:given|provided|stated|expected|known) (?:correct )?answer|\banswer (?:is "
+    r"|was )?(?:given|provided)"
     r"|\b(?:told|know|given|since) (?:that )?the (?:correct )?answer",
     re.I,
 )

@@ -70,7 +70,7 @@ class Tuning:
             dataloader_pin_memory=cuda,
             ddp_find_unused_parameters=False,
             completion_only_loss=True,
-            max_length=None,  # TRL would cut a long example short, and so teach the model to stop in mid-sentence.
+            max_length=None,  # TRL would silently cut a long example short.
             eval_strategy="epoch",
             save_strategy="epoch",
             logging_strategy="epoch",

@@ -20,7 +20,8 @@ def rationalize(
     with RunWriter(folder) as log, Grader() as grader:
         if log.setup["method"] != "repeated" or log.setup["model"] != sampler.model_name:
             raise InputError(
-                f"STaR goes on from a repeated run of the same model; {folder} is a {log.setup['method']} run of {log.setup['model']}."
+                f"STaR goes on from a repeated run of the same model; {folder} is a "
+                f"{log.setup['method']} run of {log.setup['model']}."
             )
         settings, templates = Settings.model_construct(**log.setup["settings"]), Prompts(log.setup["prompts"])
         if not all("answer" in entry.item for entry in log):

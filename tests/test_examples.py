@@ -1,0 +1,96 @@
+"""The examples, the notebook, and every Python block and command of the manual."""
+
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import guided_graph
+from guided_graph.cli.parser import build_parser
+from guided_graph.settings import Settings
+from tests.support import ROOT, boxed, questions, read_jsonl, solutions, write_jsonl
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [
+        ("parent_graph", "The answer is 42."),
+        ("chat", "their sum? -> 42"),
+        ("agent_tool", "tool: Answer: 42\nDecided"),
+    ],
+)
+def test_example(server, monkeypatch, capsys, name, output):
+    server.behaviour.reply = solutions(lambda *_: boxed(42))
+    monkeypatch.setattr(sys, "argv", [name, server.url])
+    runpy.run_path(ROOT / "examples" / f"{name}.py")
+    assert output in capsys.readouterr().out
+
+
+def test_ray_example(server, tmp_path):
+    pytest.importorskip("ray.data", reason="ray is in the benchmarks extra")
+    server.behaviour.reply = solutions(lambda *_: boxed(42))
+    file = write_jsonl(tmp_path / "q.jsonl", questions(200))
+    subprocess.run(
+        [sys.executable, ROOT / "examples" / "ray_data.py", server.url, file, tmp_path / "out"],
+        check=True,
+        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+    )
+    assert [row["answer"] for part in (tmp_path / "out").iterdir() for row in read_jsonl(part)] == [
+        "42"
+    ] * 200
+
+
+def test_the_notebook_ships_executed_and_runs(server, monkeypatch):
+    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
+    assert "Concept" in str([cell.outputs for cell in notebook.cells if cell.cell_type == "code"])
+    monkeypatch.setenv("GUIDED_GRAPH_BASE_URL", server.url)
+    NotebookClient(notebook).execute()
+    assert "Babarian lemma" in str([cell.outputs for cell in notebook.cells if cell.cell_type == "code"])
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_python_in_the_manual(page, server, tmp_path, monkeypatch, small_model, sandbox):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(guided_graph, "local_model", lambda *_, **__: small_model, raising=False)
+    write_jsonl(tmp_path / "questions.jsonl", questions(5))
+    namespace = {}
+    for block in blocks(page, "python"):
+        exec(block.replace("http://localhost:8000/v1", server.url), namespace)
+    assert server.requests or "grade" in namespace
+
+
+def test_commands_in_the_manual_parse():
+    lines = [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", " ").splitlines()
+    ]
+    commands = [
+        match[1] for line in lines if (match := re.search(r"(?:guided-graph|-m guided_graph) (.*)", line))
+    ]
+    assert len(commands) > 15
+    for command in commands:
+        assert build_parser().parse_args(shlex.split(command, comments=True)).handler
+
+
+def test_the_manual_lists_every_setting_and_its_links_lead_somewhere():
+    manual = (ROOT / "docs" / "graph.md").read_text(encoding="utf-8")
+    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page, target)
