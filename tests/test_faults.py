@@ -11,6 +11,7 @@ import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, vllm_model
+from guided_graph.models.traffic import Patience
 from tests.simulator import asks_for_a_name, concept_name
 from tests.support import QUESTION, THREAD, free_port, wait_until, when_solving
 
@@ -54,6 +55,14 @@ def test_passing_faults_are_retried(server, fault):
     model = vllm_model(server.url, timeout=1 if fault == "stall" else 60)
     result = create_repeated_graph(model, samples=4).invoke(QUESTION)
     assert (len(result["candidates"]), result["errors"], len(server.requests)) == (4, [], 3)
+
+
+def test_a_queue_that_moves_is_no_timeout():
+    async def main():
+        patience = Patience(1)
+        return await asyncio.gather(*(patience.wait_for(asyncio.sleep(0.1 * i, i)) for i in range(20)))
+
+    assert asyncio.run(main()) == list(range(20))
 
 
 def test_one_failing_concept_costs_only_its_own_samples(server, model):

@@ -31,7 +31,7 @@ def test_vllm_model_finds_the_model_and_sends_every_setting(server, ending):
         server.requests[0].items() >= (expected | {"top_k": 0, "min_p": 0, "repetition_penalty": 1}).items()
     )
     assert isinstance(model, ChatOpenAI)
-    assert model.request_timeout == 1200
+    assert model.request_timeout == 600
 
 
 def test_the_environments_key_is_not_sent_and_a_given_one_is_not_stored(server, monkeypatch):

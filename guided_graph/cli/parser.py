@@ -52,7 +52,7 @@ def _model(parser: ArgumentParser, *, needs_url: bool = False) -> Any:
     group.add_argument(
         "--model", help="default: the first one served, or without a URL, SmolLM2-1.7B run here"
     )
-    group.add_argument("--timeout", type=float, metavar="SECONDS", help="for one request (1200)")
+    group.add_argument("--timeout", type=float, metavar="SECONDS", help="for one request (600)")
     return group
 
 

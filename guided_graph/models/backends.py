@@ -1,10 +1,7 @@
 """One call to a chat model, by the route that suits its kind."""
 
 import asyncio
-import contextlib
-import functools
 import threading
-from collections.abc import AsyncIterator
 from typing import Any, NamedTuple
 
 import openai
@@ -19,12 +16,12 @@ from guided_graph.errors import InputError
 from guided_graph.models.endpoint import DEFAULT_TIMEOUT, NEUTRAL_VLLM_SETTINGS
 from guided_graph.models.faults import MalformedReplyError, public_url
 from guided_graph.models.loop import on_background
+from guided_graph.models.traffic import MAX_SAMPLES_IN_FLIGHT, Patience, Traffic, traffic_on
 from guided_graph.records import Tokens
 
 ChatModel = Runnable[Any, Any]
 
-MAX_SAMPLES_IN_FLIGHT = 4096
-MAX_CONNECTIONS = 512
+CONNECT_SECONDS = 20
 # Keeps drafts out of a chat graph's message stream.
 _TAGS = ["nostream"]
 _FINISH_REASONS = {
@@ -129,7 +126,7 @@ class OpenAIBackend(ManySamplesBackend):
     """Every request runs on the background loop, through one connection pool and one gate."""
 
     retries_are_ours = True
-    busy_with = MAX_SAMPLES_IN_FLIGHT
+    busy_with = MAX_SAMPLES_IN_FLIGHT * 3 // 2
 
     def __init__(self, model: BaseChatOpenAI, bound: dict[str, Any]) -> None:
         own = {"streaming": False, "n": None}
@@ -137,7 +134,9 @@ class OpenAIBackend(ManySamplesBackend):
         self.place = f"{model.model_name} at {public_url(str(model.root_async_client.base_url))}"
         self.takes_n = not model.use_responses_api
         self._extra_body = dict(self.setting("extra_body") or {})
-        self._connected: tuple[_Traffic, Any] | None = None
+        timeout = model.request_timeout
+        self._patience = Patience(timeout if isinstance(timeout, int | float) else DEFAULT_TIMEOUT)
+        self._connected: tuple[Traffic, Any] | None = None
 
     def adapt_to(self, rejection: str) -> bool:
         if not any(name in rejection for name in NEUTRAL_VLLM_SETTINGS):
@@ -154,53 +153,20 @@ class OpenAIBackend(ManySamplesBackend):
         return await on_background(self._request(prompt, n, arguments))
 
     async def _request(self, prompt: str, n: int, arguments: dict[str, Any]) -> tuple[list[Draw], Tokens]:
-        traffic = _traffic(asyncio.get_running_loop())
+        traffic = traffic_on(asyncio.get_running_loop())
         if self._connected is None or self._connected[0] is not traffic:
             client = self.model.root_async_client.with_options(
                 http_client=self.model.http_async_client or await traffic.http_client(),
-                timeout=self.model.request_timeout or DEFAULT_TIMEOUT,
+                timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
                 max_retries=0,
             )
             update = {"root_async_client": client, "async_client": client.chat.completions}
             self._connected = traffic, self.model.model_copy(update=update)
         async with traffic.room_for(n):
             try:
-                return await self._generate(self._connected[1], prompt, arguments)
+                return await self._patience.wait_for(self._generate(self._connected[1], prompt, arguments))
             except (ValueError, KeyError, TypeError) as error:
                 raise MalformedReplyError(str(error)) from error
-
-
-class _Traffic:
-    """Holds requests back here, where no timeout runs, instead of in the server's queue."""
-
-    def __init__(self) -> None:
-        self._free = MAX_SAMPLES_IN_FLIGHT
-        self._turn = asyncio.Lock()
-        self._freed = asyncio.Event()
-        self._client = asyncio.ensure_future(asyncio.to_thread(openai.DefaultAioHttpClient))
-
-    async def http_client(self) -> Any:
-        return await asyncio.shield(self._client)
-
-    @contextlib.asynccontextmanager
-    async def room_for(self, samples: int) -> AsyncIterator[None]:
-        weight = max(samples, MAX_SAMPLES_IN_FLIGHT // MAX_CONNECTIONS)
-        async with self._turn:
-            while self._free < weight:
-                self._freed.clear()
-                await self._freed.wait()
-            self._free -= weight
-        try:
-            yield
-        finally:
-            self._free += weight
-            self._freed.set()
-
-
-@functools.cache
-def _traffic(loop: asyncio.AbstractEventLoop) -> _Traffic:
-    """Keyed by loop, because a forked process gets a new one."""
-    return _Traffic()
 
 
 def backend_for(model: ChatModel) -> Backend:

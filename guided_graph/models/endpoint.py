@@ -15,7 +15,7 @@ from guided_graph.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, DEFAU
 NEUTRAL_VLLM_SETTINGS = {"top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
 # Without a key of its own, the OpenAI client would send the environment's to this URL.
 NO_KEY = "no-key-given"
-DEFAULT_TIMEOUT = 1200.0
+DEFAULT_TIMEOUT = 600.0
 
 
 def vllm_model(
@@ -33,7 +33,7 @@ def vllm_model(
 ) -> ChatOpenAI:
     """A chat model on vLLM or another OpenAI-compatible server. `model=None` takes the first one served.
 
-    `timeout` is in seconds for one request, which lasts as long as its slowest sample, queueing included.
+    `timeout` is in seconds for one request, which lasts as long as its slowest sample.
     """
     decoding = validate(
         Decoding, {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens, "seed": seed}

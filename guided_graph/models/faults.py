@@ -1,15 +1,24 @@
 """Turn whatever a model raised into one error that names the cause and the fix, and holds no key."""
 
 import re
+import socket
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+import aiohttp
 import openai
-from langchain_core.exceptions import ContextOverflowError
+from langchain_core.exceptions import ContextOverflowError, ModelTimeoutError
 
 from guided_graph.errors import FaultKind, SamplingError
 
 _TOO_LONG = re.compile(r"maximum (context|model) length|context[ _](size|window|length_exceeded)", re.I)
+
+_NEVER_CONNECTED = (
+    ConnectionRefusedError,
+    socket.gaierror,
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+)
 
 _ADVICE: dict[FaultKind, str] = {
     "unreachable": "Cannot connect to {}. Check the URL, and that the server is running.",
@@ -57,7 +66,9 @@ def _kind(error: Exception, seen_alive: bool) -> FaultKind:
         return "too_long"
     if _never_connected(error):
         return "unavailable" if seen_alive else "unreachable"
-    if isinstance(error, openai.APITimeoutError | TimeoutError):
+    if isinstance(error, TimeoutError | ModelTimeoutError) and not isinstance(
+        error, openai.APIConnectionError
+    ):
         return "timeout"
     if status in (401, 403):
         return "denied"
@@ -73,9 +84,9 @@ def _kind(error: Exception, seen_alive: bool) -> FaultKind:
 
 
 def _never_connected(error: BaseException | None) -> bool:
-    """By name, because each HTTP library has classes of its own for this."""
+    """Look at the causes: the outer errors call a dropped connection a failure to connect, too."""
     while error is not None:
-        if re.search(r"ConnectionRefused|ClientConnector|gaierror|^ConnectError", type(error).__name__):
+        if isinstance(error, _NEVER_CONNECTED):
             return True
-        error = error.__cause__
+        error = error.__cause__ or error.__context__
     return False

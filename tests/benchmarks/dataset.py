@@ -9,11 +9,14 @@ from tests.benchmarks.common import bare_client, endpoint, numbered, row
 
 
 def run(options):
-    row("questions", "simulated GPUs", "bare client, s", "evaluate, s", "as busy")
-    # 500 questions would take one GPU 15 minutes for each of the two contenders.
-    for count, gpus in [(16, 1)] if options.base_url else [(16, 1), (500, 8)]:
+    row("questions", "simulated GPUs", "their speed", "bare client, s", "evaluate, s", "as busy")
+    # At its own speed, one GPU would take 15 minutes over 500 questions. A faster one is a harder test.
+    for count, gpus, speed in [(16, 1, 1)] if options.base_url else [(16, 1, 1), (500, 1, 10), (500, 8, 1)]:
         questions = [it | {"answer": "42"} for it in numbered(count)]
-        with endpoint(options.base_url, gpus=gpus) as server, tempfile.TemporaryDirectory() as out:
+        with (
+            endpoint(options.base_url, gpus=gpus, speed=speed) as server,
+            tempfile.TemporaryDirectory() as out,
+        ):
             limit = server.time(partial(bare_client, server, questions, 5, 20))
             ours = server.time(partial(evaluate, vllm_model(server.url), questions, out, progress=False))
-            row(count, gpus, limit, ours, f"{limit / ours:.1%}")
+            row(count, gpus, speed, limit, ours, f"{limit / ours:.1%}")

@@ -1,0 +1,78 @@
+"""Keep many requests in flight without running out of sockets, or timing out in our own queue."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import time
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, TypeVar
+
+import openai
+
+T = TypeVar("T")
+
+# A request lasts as long as its slowest sample, so under half of these are still being decoded.
+MAX_SAMPLES_IN_FLIGHT = 8192
+MAX_CONNECTIONS = 512
+
+
+class Traffic:
+    """The process's connection pool, and a gate that bounds what is in flight."""
+
+    def __init__(self) -> None:
+        self._free = MAX_SAMPLES_IN_FLIGHT
+        self._turn = asyncio.Lock()
+        self._freed = asyncio.Event()
+        self._client = asyncio.ensure_future(asyncio.to_thread(openai.DefaultAioHttpClient))
+
+    async def http_client(self) -> Any:
+        return await asyncio.shield(self._client)
+
+    @contextlib.asynccontextmanager
+    async def room_for(self, samples: int) -> AsyncIterator[None]:
+        weight = max(samples, MAX_SAMPLES_IN_FLIGHT // MAX_CONNECTIONS)
+        async with self._turn:
+            while self._free < weight:
+                self._freed.clear()
+                await self._freed.wait()
+            self._free -= weight
+        try:
+            yield
+        finally:
+            self._free += weight
+            self._freed.set()
+
+
+@functools.cache
+def traffic_on(loop: asyncio.AbstractEventLoop) -> Traffic:
+    """Keyed by loop, because a forked process gets a new one."""
+    return Traffic()
+
+
+class Patience:
+    """A timeout that starts again whenever an earlier request is answered: the queue is moving, not stuck."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._waiting_since: dict[asyncio.Task[Any], float] = {}
+
+    async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(request)
+        self._waiting_since[task] = time.monotonic()
+        try:
+            while not task.done():
+                left = self._waiting_since[task] + self._seconds - time.monotonic()
+                if left <= 0:
+                    raise TimeoutError(f"no reply in {self._seconds:g} s")
+                await asyncio.wait([task], timeout=left)
+            result = task.result()
+            later = itertools.takewhile(lambda other: other is not task, reversed(self._waiting_since))
+            self._waiting_since.update(dict.fromkeys(later, time.monotonic()))
+            return result
+        finally:
+            task.cancel()
+            task.add_done_callback(
+                lambda done: done.cancelled() or done.exception()
+            )  # Nobody else will look.
+            del self._waiting_since[task]
