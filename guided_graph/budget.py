@@ -7,8 +7,8 @@ from guided_graph.voting import Ballot
 
 Share = tuple[str | None, int]
 
-# Up to here, a wave is the least that could settle the question. Later ones grow.
-FRUGAL_WAVES = 3
+# Up to here, a wave is the least that could settle the question. Later ones double what is drawn.
+FRUGAL_WAVES = 2
 
 
 def shares(concepts: Sequence[str], settings: Settings, *, given: bool) -> list[Share]:
@@ -48,7 +48,7 @@ def wave_size(settings: Settings, *, needed: int, waves_done: int, drawn: int) -
         return settings.first_wave or needed
     if not settings.stop_early:
         return 2 * drawn
-    return needed if waves_done < FRUGAL_WAVES else max(needed, drawn // 2)
+    return needed if waves_done < FRUGAL_WAVES else max(needed, drawn)
 
 
 def fit_to_tokens(

@@ -54,9 +54,7 @@ class Settings(Decoding):
         default=False, description="Sample in waves, and stop once the answer is settled."
     )
     lead: int = Field(default=4, ge=1, description="The lead in votes that settles a question.")
-    first_wave: int | None = Field(
-        default=None, ge=1, description="Samples in the first wave; more answers sooner."
-    )
+    first_wave: int | None = Field(default=None, ge=1, description="Samples in the first wave.")
     accept_above: float = Field(default=0.5, ge=0, lt=1, description="A verifier's score above this accepts.")
     max_total_tokens: int | None = Field(
         default=None, ge=1, description="Cap on prompt plus completion tokens."

@@ -22,13 +22,12 @@ class Task:
     """Whether two answers with the same key are equal."""
     free_form: bool = False
     """Right answers rarely have the same text, so a vote says little."""
-    get_ready: Callable[[str], None] = lambda answer: None
-    """Start what comparing this answer will need, while sampling goes on."""
+    needs_algebra: Callable[[str], bool] = lambda answer: False
 
     def candidate(self, problem: Problem, concept: str | None, text: str, finish_reason: str) -> Candidate:
         answer = self.extract(text, problem) if finish_reason == "stop" else None
-        if answer is not None:
-            self.get_ready(answer)
+        if answer is not None and self.needs_algebra(answer):
+            symbolic.warm_up()  # It takes a second to start, which can pass while sampling goes on.
         return Candidate(text=text, concept=concept, answer=answer, finish_reason=finish_reason)
 
 
@@ -37,7 +36,7 @@ TASKS: dict[str, Task] = {
         lambda reply, _: extract_math(reply),
         key=rough_key,
         confirm=lambda a, b: cheaply_equal(b, a) or math_equal(a, b),
-        get_ready=lambda answer: symbolic.warm_up() if needs_algebra(answer) else None,
+        needs_algebra=needs_algebra,
     ),
     "choice": Task(lambda reply, problem: extract_choice(reply, problem.get("options"))),
     "code": Task(

@@ -186,7 +186,7 @@ class Simulator:
         body = await request.json()
         prompt = body["messages"][-1]["content"]
         self.requests.append(body)
-        self.headers.append(dict(request.headers))
+        self.headers.append(request.headers.copy())
         fault = self.behaviour.fault and self.behaviour.fault(prompt, body)
         if self._faults.random() < self.behaviour.fault_rate:
             fault = self._faults.choice([503, 429, "drop", "stall", "malformed", "empty"])
@@ -248,7 +248,7 @@ class Simulator:
             and request.headers.get("Authorization") != f"Bearer {self.behaviour.api_key}"
         ):
             return web.json_response({"error": "Unauthorized"}, status=401)
-        self.headers.append(dict(request.headers))
+        self.headers.append(request.headers.copy())
         return web.json_response({"object": "list", "data": [{"id": MODEL}]})
 
     async def _take_counts(self, request):

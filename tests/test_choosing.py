@@ -111,7 +111,7 @@ def test_a_verifier_outranks_the_vote_and_stops_at_the_first_accepted(server, mo
     result = asyncio.run(graph.ainvoke(QUESTION))
     assert (result["answer"], result["agreement"]["decided"], len(result["candidates"])) == ("7", True, 9)
     result = graph.invoke(QUESTION, context={"stop_early": True})
-    assert (result["answer"], result["stop_reason"], len(result["candidates"])) == ("7", "verified", 3)
+    assert (result["answer"], result["stop_reason"], len(result["candidates"])) == ("7", "verified", 4)
 
 
 def test_a_verifier_that_rejects_all_or_fails(server, model):

@@ -16,10 +16,17 @@ from tests.simulator import asks_for_a_name, concept_name
 from tests.support import QUESTION, THREAD, free_port, wait_until, when_solving
 
 
+@pytest.fixture(params=["direct", "OpenAI client"])
+def either_route(request, monkeypatch):
+    if request.param != "direct":
+        monkeypatch.setattr("guided_graph.models.backends.can_go_direct", lambda *_: False)
+
+
 def dead_url():
     return f"http://127.0.0.1:{free_port()}/v1"
 
 
+@pytest.mark.usefixtures("either_route")
 def test_a_wrong_url_is_named_without_its_password():
     url = dead_url()
     with pytest.raises(SamplingError, match="Cannot connect") as caught:
@@ -39,6 +46,7 @@ def test_a_wrong_url_is_named_without_its_password():
     ],
 )
 @pytest.mark.parametrize("create", [create_guided_graph, create_repeated_graph])
+@pytest.mark.usefixtures("either_route")
 def test_a_hopeless_request_is_sent_once(server, behaviour, name, message, create):
     vars(server.behaviour).update(behaviour)
     key = "sk-wrong"
@@ -49,6 +57,7 @@ def test_a_hopeless_request_is_sent_once(server, behaviour, name, message, creat
 
 
 @pytest.mark.parametrize("fault", [429, 500, 503, "drop", "stall", "malformed", "empty"])
+@pytest.mark.usefixtures("either_route")
 def test_passing_faults_are_retried(server, fault):
     faults = [fault, fault]
     server.behaviour.fault = lambda *_: faults.pop() if faults else None
@@ -96,6 +105,7 @@ def test_with_the_explorer_down_the_run_goes_on_unguided(server, model):
         assert (result["exploration_stop"], result["errors"][0]["stage"]) == ("error", "explore")
 
 
+@pytest.mark.usefixtures("either_route")
 def test_cancelling_a_task_aborts_its_requests(server, model):
     server.behaviour.fault = when_solving("stall")
 

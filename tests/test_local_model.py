@@ -56,6 +56,17 @@ def test_cancelling_drops_the_rows(small_model):
     wait_until(lambda: small_model.decoder._thread is None, 20)
 
 
+def test_a_batch_stays_within_its_memory(small_model):
+    model, sizes = small_model.llm.pipeline.model, []
+    with model.register_forward_hook(lambda _, __, output: sizes.append(len(output.logits))):
+        rows = (
+            Decoder(model, None, max_rows=64, cache_tokens=15)
+            .submit(Request([1, 2, 3], 7, 0, 1, 1, 2))
+            .result()
+        )
+    assert (len(rows), max(sizes)) == (7, 3)
+
+
 def test_a_plain_chat_hugging_face_works_without_echo(small_model):
     llm = HuggingFacePipeline(
         pipeline=small_model.llm.pipeline, model_id=SMALL_MODEL, pipeline_kwargs={"max_new_tokens": 4}
@@ -93,7 +104,7 @@ def test_batched_decoding_equals_transformers_own(kind, extra):
         for prompt, size in jobs
     ]
     tune_for_cpu(model)
-    decoder = Decoder(model, None, max_rows=5)
+    decoder = Decoder(model, None, max_rows=5, cache_tokens=10_000)
     futures = [decoder.submit(Request(prompt, 2, 0, 0, 1, size)) for prompt, size in jobs]
     assert [[row.tokens for row in future.result()] for future in futures] == [[it, it] for it in expected]
 

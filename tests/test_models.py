@@ -15,6 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from guided_graph import create_guided_graph, create_repeated_graph, vllm_model
 from guided_graph.errors import InputError
+from guided_graph.prompts import Prompts
 from tests.support import QUESTION, THREAD, boxed, solutions
 
 
@@ -51,6 +52,17 @@ def test_a_plain_chat_openai_samples_n_even_if_it_streams_or_is_bound(server):
     result = create_repeated_graph(plain.bind(temperature=0.3), samples=5).invoke(QUESTION)
     assert [(body["n"], body["temperature"], body["stream"]) for body in server.requests] == [(5, 0.3, False)]
     assert result["usage"]["completion_tokens"] == server.usage["completion_tokens"]
+
+
+@pytest.mark.parametrize("options", [{}, {"default_query": {"v": "1"}}], ids=["direct", "OpenAI client"])
+def test_both_routes_send_the_same(server, options):
+    model = vllm_model(
+        server.url, api_key="k", default_headers={"X-Team": "a"}, extra_body={"top_k": 5}, **options
+    )
+    model.invoke(Prompts().solve("math", QUESTION))
+    create_repeated_graph(model, samples=1).invoke(QUESTION)
+    assert server.requests[0] == server.requests[1]
+    assert (server.headers[-1]["Authorization"], server.headers[-1]["X-Team"]) == ("Bearer k", "a")
 
 
 @pytest.mark.parametrize("n_mode", ["ignore", "refuse"])

@@ -54,11 +54,13 @@ def cheaply_equal(first: str, second: str) -> bool:
     return _Comparison(None, lambda *_: False).equal(_parse(first), _parse(second), ())
 
 
+@functools.lru_cache(maxsize=8192)
 def rough_key(answer: str) -> str:
     """Shared by equal answers and by few others, so that a vote need not compare every pair."""
     return " ".join(sorted(_leaf_key(text) for text in _leaves(_parse(answer))))
 
 
+@functools.lru_cache(maxsize=8192)
 def needs_algebra(answer: str) -> bool:
     readings = (_read_leaf(text, True) for text in _leaves(_parse(answer)))
     return any(number is None and not _reads_as_word(text) for text, _, number in readings)

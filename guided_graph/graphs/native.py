@@ -14,9 +14,10 @@ from guided_graph.models.loop import CancelScope
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 # Under `invoke`, LangGraph would run only cpu + 4 requests at once.
-MAX_CONCURRENCY = 256
+MAX_CONCURRENCY = 128
 # The graphs end by their own settings. Under `batch` and in a pipe, the limit would be 25 steps.
 STEP_LIMIT = 10_007
+_Configs = RunnableConfig | list[RunnableConfig] | None
 _SCOPE = "__guided_graph_cancel_scope"
 
 
@@ -72,15 +73,16 @@ class SamplingGraph(Graph):
             async for chunk in chunks:
                 yield chunk
 
-    def batch(
-        self, inputs: list[Any], config: RunnableConfig | list[RunnableConfig] | None = None, **kwargs: Any
-    ) -> list[Any]:
-        def widen(own: RunnableConfig | None) -> RunnableConfig:
-            return {"max_concurrency": (self.config or {}).get("max_concurrency"), **(own or {})}
+    def batch(self, inputs: list[Any], config: _Configs = None, **kwargs: Any) -> list[Any]:
+        return super().batch(inputs, self._with_concurrency(config), **kwargs)
 
-        return super().batch(
-            inputs, list(map(widen, config)) if isinstance(config, list) else widen(config), **kwargs
-        )
+    async def abatch(self, inputs: list[Any], config: _Configs = None, **kwargs: Any) -> list[Any]:
+        return await super().abatch(inputs, self._with_concurrency(config), **kwargs)
+
+    def _with_concurrency(self, config: _Configs) -> _Configs:
+        """`batch` would run a handful of questions at once and `abatch` all, whatever its limit."""
+        limit = RunnableConfig(max_concurrency=(self.config or {}).get("max_concurrency"))
+        return [limit | own for own in config] if isinstance(config, list) else limit | (config or {})
 
 
 def _with_room(config: RunnableConfig | None) -> RunnableConfig:

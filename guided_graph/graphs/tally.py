@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from langgraph.config import get_stream_writer
@@ -36,10 +37,10 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
     failures = [fault for fault in errors if fault["stage"] == "generate"]
     if failures and not candidates and isinstance(solver.next_wave(now), str):
         raise SamplingError(f"No sample could be drawn. {failures[0]['message']}", failures[0]["kind"])
-    # Comparing answers may wait for a worker process.
-    ballot = await on_background(
-        asyncio.to_thread(count_votes, candidates, TASKS[settings.task], settings.accept_above)
-    )
+    task = TASKS[settings.task]
+    count = partial(count_votes, candidates, task, settings.accept_above)
+    waits_for_a_worker = any(map(task.needs_algebra, filter(None, {it["answer"] for it in candidates})))
+    ballot = await on_background(asyncio.to_thread(count)) if waits_for_a_worker else count()
     faults = (Fault(stage="tally", concept=None, message=text, missing_samples=0) for text in ballot.faults)
     errors += [fault for fault in faults if fault not in errors]
     _record_votes(update["by_concept"], candidates, ballot)

@@ -13,15 +13,15 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from pydantic import SecretStr
 
 from guided_graph.errors import InputError
+from guided_graph.models.direct import DirectCompletions, can_go_direct
 from guided_graph.models.endpoint import DEFAULT_TIMEOUT, NEUTRAL_VLLM_SETTINGS
 from guided_graph.models.faults import MalformedReplyError, public_url
 from guided_graph.models.loop import on_background
-from guided_graph.models.traffic import MAX_SAMPLES_IN_FLIGHT, Patience, Traffic, traffic_on
+from guided_graph.models.traffic import CONNECT_SECONDS, MAX_SAMPLES_IN_FLIGHT, Patience, Traffic, traffic_on
 from guided_graph.records import Tokens
 
 ChatModel = Runnable[Any, Any]
 
-CONNECT_SECONDS = 20
 # Keeps drafts out of a chat graph's message stream.
 _TAGS = ["nostream"]
 _FINISH_REASONS = {
@@ -134,6 +134,7 @@ class OpenAIBackend(ManySamplesBackend):
         self.place = f"{model.model_name} at {public_url(str(model.root_async_client.base_url))}"
         self.takes_n = not model.use_responses_api
         self._extra_body = dict(self.setting("extra_body") or {})
+        self._direct = can_go_direct(model, bound)
         timeout = model.request_timeout
         self._patience = Patience(timeout if isinstance(timeout, int | float) else DEFAULT_TIMEOUT)
         self._connected: tuple[Traffic, Any] | None = None
@@ -160,7 +161,10 @@ class OpenAIBackend(ManySamplesBackend):
                 timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
                 max_retries=0,
             )
-            update = {"root_async_client": client, "async_client": client.chat.completions}
+            completions = (
+                DirectCompletions(client, traffic.session) if self._direct else client.chat.completions
+            )
+            update = {"root_async_client": client, "async_client": completions}
             self._connected = traffic, self.model.model_copy(update=update)
         async with traffic.room_for(n):
             try:

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import Any
 
 import torch
@@ -45,7 +45,7 @@ class Row:
 class Decoder:
     """Runs on a thread of its own while there is work. Cancelling a request's future drops its rows."""
 
-    def __init__(self, model: Any, eos_token: int | None, max_rows: int) -> None:
+    def __init__(self, model: Any, eos_token: int | None, max_rows: int, cache_tokens: int) -> None:
         config = model.config.get_text_config()
         if set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
             raise InputError("local_model runs attention-only models. Serve this one with vLLM instead.")
@@ -54,6 +54,7 @@ class Decoder:
         self._model = model
         self._end_tokens = {eos_token, *(ends if isinstance(ends, list) else [ends])}
         self._max_rows = max_rows
+        self._cache_tokens = cache_tokens
         self._lock = threading.Lock()
         self._waiting: deque[Row] = deque()
         self._rows: list[Row] = []
@@ -106,9 +107,13 @@ class Decoder:
             self._waiting = deque(sorted(self._waiting, key=lambda row: row.request.seed))
 
     def _take_newcomers(self) -> list[Row]:
-        free = self._max_rows - len(self._rows)
+        # Every row is as wide as the widest, so memory must hold them all at the longest that any may get.
+        upcoming = chain(self._rows, islice(self._waiting, self._max_rows))
+        widest = max(len(row.request.prompt) + row.request.max_tokens for row in upcoming)
+        limit = min(self._max_rows, max(self._cache_tokens // widest, 1))
+        free = limit - len(self._rows)
         # Admission copies the cache, so wait until it is worth the copy.
-        if free < min(len(self._waiting), self._max_rows // 4):
+        if free < min(len(self._waiting), limit // 4):
             return []
         rows = [self._waiting.popleft() for _ in range(min(free, len(self._waiting)))]
         return [row for row in rows if not row.request.future.done()]

@@ -11,7 +11,9 @@ from langchain_core.exceptions import ContextOverflowError, ModelTimeoutError
 
 from guided_graph.errors import FaultKind, SamplingError
 
-_TOO_LONG = re.compile(r"maximum (context|model) length|context[ _](size|window|length_exceeded)", re.I)
+_TOO_LONG = re.compile(
+    r"maximum (context|model) length|max_model_len|context[ _](size|window|length_exceeded)", re.I
+)
 
 _NEVER_CONNECTED = (
     ConnectionRefusedError,

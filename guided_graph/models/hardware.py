@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import psutil
 import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
@@ -24,6 +25,21 @@ def fastest_dtype(device: str) -> str:
     # Without these instructions bfloat16 is emulated, and slower than float32.
     features = torch.cpu.get_capabilities()
     return "bfloat16" if any(map(features.get, ("avx512_bf16", "amx_bf16", "bf16"))) else "float32"
+
+
+def cache_capacity(model: Any) -> int:
+    """How many tokens' keys and values fit in half of the memory that the weights leave."""
+    config = model.config.get_text_config()
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    features = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    on_gpu = model.device.type == "cuda"
+    memory = (
+        torch.cuda.get_device_properties(model.device).total_memory
+        if on_gpu
+        else psutil.virtual_memory().total
+    )
+    token_bytes = 2 * config.num_hidden_layers * heads * features * model.dtype.itemsize
+    return int(memory - model.get_memory_footprint()) // 2 // int(token_bytes)
 
 
 def tune_for_cpu(model: Any) -> None:

@@ -25,7 +25,7 @@ def local_model(
     """Load a chat model by its Hugging Face name or from a folder. Needs the `local` extra.
 
     `device` defaults to CUDA, then MPS, then the CPU, and `dtype` to what is fast there.
-    Up to `max_rows` samples are decoded together; lower it to use less memory.
+    Up to `max_rows` samples are decoded together, or fewer if memory would not hold them.
     """
     decoding = validate(
         Decoding, {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens, "seed": seed}

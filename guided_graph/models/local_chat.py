@@ -14,7 +14,7 @@ from pydantic import Field
 
 from guided_graph.errors import InputError, SamplingError
 from guided_graph.models.decoder import Decoder, Request, Row
-from guided_graph.models.hardware import best_device, fastest_dtype, tune_for_cpu
+from guided_graph.models.hardware import best_device, cache_capacity, fastest_dtype, tune_for_cpu
 from guided_graph.settings import Decoding
 
 
@@ -117,12 +117,13 @@ def load(
     tokenizer: Any = pipeline.tokenizer
     if not tokenizer.chat_template:
         raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
+    decoder = Decoder(pipeline.model, tokenizer.eos_token_id, max_rows, cache_capacity(pipeline.model))
     if device == "cpu":
         tune_for_cpu(pipeline.model)
     return LocalChatModel(
         llm=HuggingFacePipeline(pipeline=pipeline, model_id=name),
         tokenizer=tokenizer,
-        decoder=Decoder(pipeline.model, tokenizer.eos_token_id, max_rows),
+        decoder=decoder,
         disable_streaming=True,
         **decoding.model_dump(),
     )

@@ -133,6 +133,6 @@ class Sampler:
 
 
 def _backoff(attempt: int, error: Exception) -> float:
-    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    asked = getattr(getattr(error, "response", error), "headers", {}).get("retry-after", "")
     seconds: float = FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.5, 1)
     return min(max(seconds, int(asked) if asked.isdecimal() else 0), MAX_BACKOFF_SECONDS)

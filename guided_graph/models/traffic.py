@@ -1,13 +1,16 @@
 """Keep many requests in flight without running out of sockets, or timing out in our own queue."""
 
 import asyncio
+import atexit
 import contextlib
 import functools
 import itertools
+import os
 import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
+import aiohttp
 import openai
 
 T = TypeVar("T")
@@ -15,6 +18,7 @@ T = TypeVar("T")
 # A request lasts as long as its slowest sample, so under half of these are still being decoded.
 MAX_SAMPLES_IN_FLIGHT = 8192
 MAX_CONNECTIONS = 512
+CONNECT_SECONDS = 20
 
 
 class Traffic:
@@ -25,6 +29,22 @@ class Traffic:
         self._turn = asyncio.Lock()
         self._freed = asyncio.Event()
         self._client = asyncio.ensure_future(asyncio.to_thread(openai.DefaultAioHttpClient))
+        self.session = aiohttp.ClientSession(
+            # Shorter than the 5 s after which vLLM closes an idle connection.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        atexit.register(self._close, asyncio.get_running_loop(), os.getpid())
+
+    def _close(self, loop: asyncio.AbstractEventLoop, owner: int) -> None:
+        async def close() -> None:
+            await self.session.close()
+            await (await self._client).aclose()
+
+        if os.getpid() == owner:  # A forked child inherits this hook, but not the loop's thread.
+            with contextlib.suppress(TimeoutError):
+                asyncio.run_coroutine_threadsafe(close(), loop).result(2)
 
     async def http_client(self) -> Any:
         return await asyncio.shield(self._client)

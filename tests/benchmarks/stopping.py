@@ -78,14 +78,14 @@ def _speed(rows):
     with endpoint(median_tokens=100, recorded=recorded_answers(rows)) as server:
         graph = graph_on(server, stop_early=True)
         row("busy endpoint", "questions at once", "answers a second", "decoded tokens a question")
-        ways = [("stop_early", 256, lambda: graph.abatch(inputs))]
+        ways = [("stop_early", 128, lambda: graph.abatch(inputs))]
         ways += [("its_hub Beta rule", n, partial(its_hub, server, "beta", inputs, 40, n)) for n in (8, 32)]
         for name, at_once, work in ways:
             seconds = server.time(work)
             row(name, at_once, len(inputs) / seconds, server.take_counts()["decoded_tokens"] // len(inputs))
         few = inputs[:10]
         row("idle endpoint", "seconds a question")
-        for wave in (None, 12):
+        for wave in (None, 8):
             seconds = server.time(
                 lambda wave=wave: [graph.invoke(it, context={"first_wave": wave}) for it in few]
             )
