@@ -47,7 +47,7 @@ def wave_size(settings: Settings, *, needed: int, waves_done: int, drawn: int) -
     if waves_done == 0:
         return settings.first_wave or needed
     if not settings.stop_early:
-        return 2 * drawn
+        return max(2 * drawn, needed)
     return needed if waves_done < FRUGAL_WAVES else max(needed, drawn)
 
 

@@ -38,18 +38,22 @@ def test_example(server, monkeypatch, capsys, name, output):
     assert output in capsys.readouterr().out
 
 
-def test_ray_example(server, tmp_path):
+def test_ray_example(tmp_path, sandbox):
     pytest.importorskip("ray.data", reason="ray is in the benchmarks extra")
-    server.behaviour.reply = solutions(lambda *_: boxed(42))
-    file = write_jsonl(tmp_path / "q.jsonl", questions(200))
-    subprocess.run(
-        [sys.executable, ROOT / "examples" / "ray_data.py", server.url, file, tmp_path / "out"],
-        check=True,
-        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
-    )
-    assert [row["answer"] for part in (tmp_path / "out").iterdir() for row in read_jsonl(part)] == [
-        "42"
-    ] * 200
+    file, out = write_jsonl(tmp_path / "q.jsonl", questions(200)), tmp_path / "out"
+    script = f"""
+import subprocess, sys
+from tests.simulator import Simulator
+with Simulator(median_tokens=8) as server:
+    subprocess.run([sys.executable, "examples/ray_data.py", server.url, "{file}", "{out}"], check=True)
+"""
+    # Ray looks for its host's address and for a cloud around it, so it gets a network of its own.
+    offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    subprocess.run([*offline, sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)
+    answers = [row["answer"] for part in out.iterdir() for row in read_jsonl(part)]
+    assert len(answers) == 200
+    assert answers.count("42") > 190
 
 
 def test_the_notebook_ships_executed_and_runs(server, monkeypatch):

@@ -147,6 +147,13 @@ def test_concepts_can_be_edited_at_a_static_breakpoint(model):
     assert per_concept(graph.invoke(None, THREAD)) == {"a": 2, "b": 2, "c": 2}
 
 
+def test_concepts_cannot_be_edited_between_waves(model):
+    graph = create_guided_graph(model, stop_early=True, first_wave=1, checkpointer=InMemorySaver())
+    graph.invoke(QUESTION, THREAD, interrupt_after=["tally"])
+    with pytest.raises(InputError, match="before the first wave"):
+        graph.update_state(THREAD, {"concepts": ["a"]})
+
+
 def test_nothing_carries_over_on_a_reused_thread(server, model):
     graph = create_guided_graph(model, max_concepts=2, samples_per_concept=2, checkpointer=InMemorySaver())
     extras = {

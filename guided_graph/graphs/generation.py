@@ -11,6 +11,7 @@ from langgraph.config import get_stream_writer
 
 from guided_graph.budget import Share, fit_to_tokens, shares, spread, wave_size
 from guided_graph.concepts import checked_concepts
+from guided_graph.errors import InputError
 from guided_graph.graphs.preparation import check_size
 from guided_graph.graphs.state import (
     Batch,
@@ -170,4 +171,9 @@ def shares_of(state: State) -> list[Share]:
     settings = settings_of(state["run"])
     concepts = checked_concepts(state["concepts"])  # `update_state` may have replaced them.
     check_size(concepts, settings)
+    sampled = [branch["concept"] for branch in state["by_concept"] if branch["concept"] is not None]
+    if state["by_concept"] and sampled != concepts:
+        raise InputError(
+            "The concepts cannot change once sampling has begun. Edit them before the first wave."
+        )
     return shares(concepts, settings, given=state["run"]["exact_concepts"])

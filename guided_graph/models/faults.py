@@ -56,8 +56,8 @@ def diagnose(
     if isinstance(error, SamplingError):
         return error
     detail = f"{type(error).__name__}: {error_text(error)}"
-    for secret in filter(None, secrets):
-        detail = detail.replace(secret, "***")
+    for secret in filter(None, secrets):  # As a whole word, since a stand-in key may be just "x".
+        detail = re.sub(rf"(?<![a-zA-Z]){re.escape(secret)}(?![a-zA-Z])", "***", detail)
     kind = _kind(error, seen_alive)
     return SamplingError(f"{_ADVICE[kind].format(place)} ({' '.join(detail.split())[:500]})", kind)
 

@@ -66,7 +66,7 @@ class Tuning:
             model_init_kwargs={
                 "dtype": torch.float32
             },  # Mixed precision keeps its master weights in float32.
-            gradient_checkpointing=cuda,
+            activation_checkpointing=cuda,
             dataloader_pin_memory=cuda,
             ddp_find_unused_parameters=False,
             completion_only_loss=True,

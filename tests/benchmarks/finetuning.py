@@ -16,6 +16,13 @@ from guided_graph.training import export, train
 from tests.support import SMALL_MODEL
 
 
+# With the built-in prompts, most of this model's samples ramble on until they are cut off.
+PROMPTS = {
+    "unguided": "{question} Answer in one sentence.",
+    "guided": "Idea: {concept}\n\n{question} Answer in one sentence.",
+}
+
+
 def sums():
     pairs = random.Random(0).sample([(a, b) for a in range(2, 13) for b in range(2, 13)], 64)
     return [
@@ -30,17 +37,18 @@ def sums():
 def main(out):
     questions = sums()
     run = evaluate(
-        local_model(SMALL_MODEL, max_tokens=96),
+        local_model(SMALL_MODEL, max_tokens=64),
         questions[:48],
         out / "run",
         max_concepts=2,
         samples_per_concept=4,
+        prompts=PROMPTS,
     )
     print(export(run.folder, out / "caa", per_question=2, overwrite=True))
     print(train(out / "caa", out / "tuned", model=SMALL_MODEL))
     for name, model in (("base", SMALL_MODEL), ("tuned", out / "tuned")):
         options = {"method": "repeated", "budget": 10, "prompts": out / "tuned" / "prompts"}
-        log = evaluate(local_model(model, max_tokens=128), questions[48:], out / "test" / name, **options)
+        log = evaluate(local_model(model, max_tokens=80), questions[48:], out / "test" / name, **options)
         texts = [candidate["text"] for entry in log for candidate in entry.result["candidates"]]
         listing = sum(bool(re.match(r"Concepts:\n(- .+\n)+\nSolution:", text)) for text in texts)
         print(
