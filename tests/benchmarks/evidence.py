@@ -6,11 +6,12 @@ DATA_FOLDER holds humaneval.jsonl and math500.jsonl. Running it again resumes. T
 below were fixed before any result was seen, and leave out the rows that the prompts were tuned on.
 """
 
-import json
 import random
 import subprocess
 import sys
 from pathlib import Path
+
+from tests.support import read_jsonl, write_jsonl
 
 SOLVER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 EXPLORER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -19,7 +20,7 @@ BUDGET = ["--concepts", "4", "--samples", "4", "--max-tokens", "320"]
 
 def choose(data):
     def rows(name):
-        return [json.loads(line) for line in (data / name).read_text(encoding="utf-8").splitlines()]
+        return read_jsonl(data / name)
 
     easy = [row for row in rows("math500.jsonl")[40:] if row["level"] <= 2 and "[asy]" not in row["question"]]
     return {
@@ -33,15 +34,23 @@ def command(*arguments):
 
 
 def main(data, out):
-    for name, rows in choose(data).items():
-        folder = out / name
-        folder.mkdir(parents=True, exist_ok=True)
-        questions = out / f"{name}.jsonl"
-        questions.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-        solve = ["eval", questions, "--model", SOLVER, *BUDGET]
+    out.mkdir(parents=True, exist_ok=True)
+    sets = {name: write_jsonl(out / f"{name}.jsonl", rows) for name, rows in choose(data).items()}
+    for name, questions in sets.items():
+        for method in ("repeated", "guided"):
+            command(
+                "eval",
+                questions,
+                "--model",
+                SOLVER,
+                *BUDGET,
+                "--method",
+                method,
+                "--out",
+                out / name / method,
+            )
+    for name, questions in sets.items():
         concepts = out / f"{name}-concepts"
-        command(*solve, "--method", "repeated", "--out", folder / "repeated")
-        command(*solve, "--out", folder / "guided")
         # Only the concepts of this run are wanted, so it draws one sample of one token.
         command(
             "eval",
@@ -57,8 +66,18 @@ def main(data, out):
             "--out",
             concepts,
         )
-        command(*solve, "--concepts-from", concepts, "--out", folder / "guided-by-1.7B")
-        command("report", folder)
+        command(
+            "eval",
+            questions,
+            "--model",
+            SOLVER,
+            *BUDGET,
+            "--concepts-from",
+            concepts,
+            "--out",
+            out / name / "guided-by-1.7B",
+        )
+        command("report", out / name)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from guided_graph.evaluation import evaluate, report
 from guided_graph.training import export, train
 from tests.support import SMALL_MODEL
 
-
 # With the built-in prompts, most of this model's samples ramble on until they are cut off.
 PROMPTS = {
     "unguided": "{question} Answer in one sentence.",
