@@ -38,7 +38,7 @@ _ADVICE = re.compile(
     re.I,
 )
 _EXPLANATION = re.compile(
-    r"[:;]| [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
+    r"[:;]|, an? | [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
     r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this"
     r"|for this|here"
     r"|(?:is|are) (?:helpful|useful|used|applicable|relevant|key|needed|the key|a useful|another)"
@@ -54,10 +54,12 @@ _SENTENCE = re.compile(
     re.I,
 )
 _FILLER = frozenset("the a an of for and or in on with by to using use via based".split())
+# What the prompts say, and other words that name nothing. Plurals are folded, so no word ends in "s".
 _GENERIC = frozenset(
     "theorem concept technique method approach idea principle strategy algorithm formula rule law property"
     " name answer solution problem question task one different another new next useful none example python"
-    " function math mathematic final option".split()
+    " function math mathematic final option data structure programming scientific mechanism line reasoning"
+    " framework point view way other alternative alternate same previou above following".split()
 )
 # These say what sort of thing a concept is, and not which one.
 _SORTS = frozenset("concept technique method approach idea strategy".split())
@@ -143,7 +145,10 @@ def _name_in(line: str, *, cut_off: bool) -> str | None:
     if cut_off and not rest:
         return None
     name = re.sub(
-        r"^(?:the )?(?:(?:concept|idea|use) of )?(?:the |an? (?!\*))?", "", name.strip(" *_"), flags=re.I
+        r"^(?:the )?(?:(?:concept|idea|use) of |one (?:involving|using) )?(?:the |an? (?!\*))?",
+        "",
+        name.strip(" *_"),
+        flags=re.I,
     )
     name = name.strip(' .,"“”[]_').removeprefix("'")
     name = name[:-1] if name.endswith("'") else name

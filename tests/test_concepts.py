@@ -22,6 +22,8 @@ from tests.support import shared_rows
         ("Sure!\nGreen's theorem", "Green's theorem"),
         ("<think>Use calculus? NONE</think>Symmetry", "Symmetry"),
         ("A* search", "A* search"),
+        ("Depth-first search, a graph algorithm", "Depth-first search"),
+        ("One involving the Caesar cipher", "Caesar cipher"),
         ("No-cloning theorem", "No-cloning theorem"),
         ("First law of thermodynamics", "First law of thermodynamics"),
         ("Stokes' theorem", "Stokes' theorem"),
@@ -47,6 +49,9 @@ def test_names_are_cleaned(reply, name):
         "Methods already tried:",
         "I'm sorry, I cannot help.",
         "Another theorem",
+        "One different algorithm, data structure or programming technique",
+        "Same as previous solution",
+        "One alternative",
         "B",
     ],
 )

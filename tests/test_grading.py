@@ -191,6 +191,7 @@ ADD = {
     ("reply", "right"),
     [
         ("return a + b", True),
+        ("def add(a, b):\n    return a + b\n```", True),
         ("```python\n    total = a + b\n    return total\n```", True),
         ("1. Code:\n   ```py\n   def add(a, b):\n       return a + b\n   ```", True),
         ("~~~python\nadd = lambda a, b: a + b\n~~~", True),

@@ -77,7 +77,11 @@ def test_a_helpful_concept_is_found_and_measured(server, model, tmp_path):
         comparison["equal_samples"]["k"],
         comparison["equal_samples"]["verdict"],
     ) == ("repeated", 30, "better")
-    assert tokens["k"] < tokens["baseline_k"] == 30
+    guided, repeated = (run["tokens_per_question"] for run in report(tmp_path)["runs"])
+    for spent, k in ((guided, tokens["k"]), (repeated, tokens["baseline_k"])):
+        each = (spent["prompt"] + spent["completion"] - spent["exploration"]) / 60
+        assert spent["exploration"] + k * each == pytest.approx(tokens["tokens"])
+    assert tokens["k"] < tokens["baseline_k"]
     assert terms["helpful_share"]["value"] == pytest.approx(0.5, abs=0.02)
     assert terms["amplification"]["value"] == pytest.approx(20, rel=0.3)
     assert terms["recovery"]["value"] == pytest.approx(0, abs=0.01)

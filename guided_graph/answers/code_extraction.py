@@ -76,6 +76,8 @@ def _program(text: str, question: str, entry_point: str | None) -> str | None:
 
 def _blocks(text: str) -> list[str]:
     fences = list(_FENCE.finditer(text))
+    if len(fences) == 1 and not text[fences[0].end() :].strip():  # Closed, but never opened.
+        return []
     blocks: list[str] = []
     for index in range(0, len(fences), 2):
         end = fences[index + 1].start() if index + 1 < len(fences) else len(text)

@@ -19,6 +19,12 @@ def report(options: dict[str, Any]) -> int:
     for run in figures.find_runs(folders) if "regrade" in options else []:
         regrade(run, unsafe_no_sandbox="unsafe_no_sandbox" in options)
     made = figures.report(*folders, ks=options.get("k"))
+    if "html" in options or "json" not in options:
+        from guided_graph.evaluation.page import write_page  # matplotlib is slow to import
+
+        first = Path(folders[0])
+        path = options.get("html") or (first if first.is_dir() else first.parent) / "report.html"
+        print(f"Wrote {write_page(made, path)}", file=sys.stderr)
     if "json" in options:
         print(json.dumps(made, indent=2))
     else:
@@ -28,10 +34,4 @@ def report(options: dict[str, Any]) -> int:
             for row in sheet.rows:
                 table.add_row(*map(plain, row))
             console.print(plain(sheet.title, "bold"), table, *map(plain, sheet.notes), "", sep="\n")
-    if "html" in options or "json" not in options:
-        from guided_graph.evaluation.page import write_page  # matplotlib is slow to import
-
-        first = Path(folders[0])
-        path = options.get("html") or (first if first.is_dir() else first.parent) / "report.html"
-        print(f"Wrote {write_page(made, path)}", file=sys.stderr)
     return 0

@@ -35,13 +35,17 @@ def compare(run: ScoredRun, baseline: ScoredRun) -> dict[str, Any]:
     if run.stopped_early or baseline.stopped_early:
         return figures
     first, second = zip(*pairs, strict=True)
-    k = headline_k(min(score.graded for score in first + second))
+    drawn = [min(score.graded for score in scores) for scores in (first, second)]
+    k = headline_k(min(drawn))
     figures["equal_samples"] = {"k": k, **paired_difference(_passes(first, k), _passes(second, k))}
     costs = [_costs(first), _costs(second)]
     if all(each for _, each in costs):
-        # What k samples cost in the cheaper run, and what the dearer one can buy for that.
-        tokens = min(fixed + k * each for fixed, each in costs)
-        own_k, base_k = (min(max(round((tokens - fixed) / each, 9), 0), k) for fixed, each in costs)
+        # What k samples cost in the dearer run, unless the cheaper one has too few samples to spend that.
+        sides = list(zip(costs, drawn, strict=True))
+        tokens = min(
+            max(fixed + k * each for fixed, each in costs), *(fixed + n * each for (fixed, each), n in sides)
+        )
+        own_k, base_k = (min(max(round((tokens - fixed) / each, 9), 0), n) for (fixed, each), n in sides)
         difference = paired_difference(_passes(first, own_k), _passes(second, base_k))
         figures["equal_tokens"] = {"tokens": tokens, "k": own_k, "baseline_k": base_k, **difference}
     if (run.log.setup["method"], baseline.log.setup["method"]) == ("guided", "repeated"):
