@@ -11,6 +11,7 @@ from guided_graph.answers.replies import (
     RETRACTION,
     after_cue,
     boxes,
+    find_cues,
     first_answer,
     is_supposed,
     second_thoughts,
@@ -68,7 +69,11 @@ def extract_math(reply: str) -> str | None:
 def _find(text: str) -> str | None:
     # Small models copy the prompt's own \boxed{...}.
     found = [box for box in boxes(text) if box[2] not in ("...", "\\ldots", "\\dots", "answer")]
-    cues = [cue for cue in _CUE.finditer(text) if not _announces_nothing(text, cue.start(), cue.end())]
+    cues = [
+        cue
+        for cue in find_cues(_CUE, text, "answer", "result", "a:", "####")
+        if not _announces_nothing(text, cue.start(), cue.end())
+    ]
     found = _before_the_check(text, found, cues)
     if cues and (not found or cues[-1].start() >= found[-1][1]):
         payload = after_cue(text, cues[-1].end())

@@ -57,8 +57,9 @@ HEDGE = re.compile(
 
 def visible_text(reply: str) -> str:
     """The reply without its think blocks. An unclosed block hides all that follows it."""
-    text = _THINK_CLOSE.split(reply)[-1]
-    return _THINK_OPEN.split(text, maxsplit=1)[0].replace("\r\n", "\n")
+    if "<" in reply or "THINK]" in reply:
+        reply = _THINK_OPEN.split(_THINK_CLOSE.split(reply)[-1], maxsplit=1)[0]
+    return reply.replace("\r\n", "\n")
 
 
 def is_still_thinking(cut_off_reply: str) -> bool:
@@ -71,7 +72,8 @@ def first_answer(reply: str, find: Callable[[str], str | None]) -> str | None:
     """Apply `find` to the reply, leaving out a follow-up question that the model went on to invent."""
     text = visible_text(reply).strip()
     # The first headings may restate the real question, so a part counts only if it holds an answer.
-    headings = [match.start() for match in _NEW_QUESTION.finditer(text)]
+    lines = [0, *(newline.end() for newline in re.finditer("\n", text))]
+    headings = [start for start in lines if _NEW_QUESTION.match(text, start)]
     for heading in headings[:3]:
         before = text[:heading]
         stated = "\\boxed" in before or ANSWER_CUE.search(before)
@@ -92,6 +94,18 @@ def second_thoughts(text: str, position: int) -> str | None:
         return text[retractions[-1].start() :]
     doubts = list(_DOUBT.finditer(text, position))
     return text[doubts[-1].start() :] if doubts and not _RELIEF.search(text, doubts[-1].end()) else None
+
+
+def find_cues(pattern: re.Pattern[str], text: str, *keywords: str) -> list[re.Match[str]]:
+    """`finditer`, on only the lines that hold a keyword, since the cue patterns are slow to scan with."""
+    cues: list[re.Match[str]] = []
+    start = 0
+    for line in text.split("\n"):
+        lower = line.lower()
+        if any(keyword in lower for keyword in keywords):
+            cues += pattern.finditer(text, start, start + len(line))
+        start += len(line) + 1
+    return cues
 
 
 def after_cue(text: str, position: int, reach: int = 1000) -> str:
