@@ -4,13 +4,12 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 from guided_graph.evaluation import RunLog
 from tests.benchmarks.common import endpoint, numbered, row
-from tests.support import read_jsonl, write_jsonl
+from tests.support import read_jsonl, wait_until, write_jsonl
 
 
 def run(options):
@@ -35,14 +34,20 @@ def run(options):
             out,
         ]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        finished = []
+        finished = [0]
+
+        def logged():
+            path = out / "run.jsonl"
+            return path.read_bytes().count(b'{"type":"question"') if path.exists() else 0
+
         for _ in range(10):
+            goal = finished[-1] + rng.randrange(1, 20)
             with subprocess.Popen(command, **quiet) as process:
-                time.sleep(rng.uniform(3, 5))
+                wait_until(lambda goal=goal: logged() >= goal or process.poll() is not None)
                 process.kill()
-            finished.append(len(RunLog(out)) if (out / "run.jsonl").exists() else 0)
+            finished.append(len(RunLog(out)))
         reruns = next(number for number in range(1, 6) if subprocess.run(command, **quiet).returncode == 0)
         times_logged = Counter(it["id"] for it in read_jsonl(out / "run.jsonl") if it["type"] == "question")
         whole = sum(len(entry.correct) == 100 and not entry.result["errors"] for entry in RunLog(out))
         row("finished at each kill", "runs after that", "logged once", "in full")
-        row(finished, reruns, list(times_logged.values()).count(1), whole)
+        row(finished[1:], reruns, list(times_logged.values()).count(1), whole)
