@@ -25,7 +25,9 @@ def endpoint(request):
     with subprocess.Popen(command) as process:
         try:
             wait_until(lambda: process.poll() is not None or is_listening(port), 240)
-            yield vllm_model(f"http://127.0.0.1:{port}/v1", SMALL_MODEL)
+            # Without this, the server decodes greedily at any temperature.
+            sampling = {"generation_config": '{"do_sample": true}'}
+            yield vllm_model(f"http://127.0.0.1:{port}/v1", SMALL_MODEL, extra_body=sampling)
         finally:
             process.kill()
 

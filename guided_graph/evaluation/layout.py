@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from guided_graph.evaluation.figures import Figures
+from guided_graph.evaluation.metrics import MIN_DIFFERING_QUESTIONS
 
 _NONE = "–"
 
@@ -110,6 +111,10 @@ def _verdicts(comparisons: list[Figures]) -> Sheet:
         if vote := pair["voted_accuracy"]:
             measures.append(("voted answer", vote))
         rows += [[name, measure, _interval(gap, "+.1f"), gap["verdict"]] for measure, gap in measures]
+        if any(gap["verdict"] == "too close to tell" and gap["low"] * gap["high"] > 0 for _, gap in measures):
+            notes.append(
+                f"{name}: an interval excludes 0, but fewer than {MIN_DIFFERING_QUESTIONS} questions differ."
+            )
         if pair["unpaired_questions"]:
             notes.append(
                 f"{name}: {pair['unpaired_questions']} questions are in only one of the two, and left out."
