@@ -126,7 +126,7 @@ def test_many_runs_leak_nothing(server, model):
         gc.collect()
         return threading.active_count(), len(os.listdir("/proc/self/fd")), len(gc.get_objects())
 
-    # asyncio sweeps cancelled timers, and what they hold, every 50 runs or so. Hence the least of many counts.
+    # asyncio sweeps cancelled timers, and what they hold, every 50 runs or so. Hence the least count.
     before, after = (min((held(5) for _ in range(24)), key=lambda counts: counts[2]) for _ in range(2))
     assert after[0] <= before[0] + 2
     assert after[1] <= before[1] + 2
