@@ -15,6 +15,7 @@ from pydantic import Field
 from guided_graph.errors import InputError, SamplingError
 from guided_graph.models.decoder import Decoder, Request, Row
 from guided_graph.models.hardware import best_device, cache_capacity, fastest_dtype, tune_for_cpu
+from guided_graph.models.loading import loading_model, require_chat_template
 from guided_graph.settings import Decoding
 
 
@@ -106,17 +107,12 @@ def load(
     if max_rows < 1:
         raise InputError(f"max_rows must be at least 1, not {max_rows}.")
     device = device or best_device()
-    try:
+    with loading_model(name):
         pipeline = transformers.pipeline(
             "text-generation", model=name, device=device, dtype=dtype or fastest_dtype(device)
         )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot load the model {name!r}: give a Hugging Face name or a model's folder. ({error})"
-        ) from error
     tokenizer: Any = pipeline.tokenizer
-    if not tokenizer.chat_template:
-        raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
+    require_chat_template(name, tokenizer)
     decoder = Decoder(pipeline.model, tokenizer.eos_token_id, max_rows, cache_capacity(pipeline.model))
     if device == "cpu":
         tune_for_cpu(pipeline.model)

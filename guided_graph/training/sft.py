@@ -12,6 +12,7 @@ from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from guided_graph.errors import InputError
+from guided_graph.models.loading import loading_model, require_chat_template
 
 if TYPE_CHECKING:
     from guided_graph.training.finetune import TrainingSettings
@@ -26,15 +27,10 @@ class Tuning:
         settings: "TrainingSettings",
         callbacks: list[Any] | None,
     ) -> None:
-        try:
+        with loading_model(model):
             tokenizer: Any = AutoTokenizer.from_pretrained(model)
             config = AutoConfig.from_pretrained(model).get_text_config()
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot load the model {model!r}: give a Hugging Face name or a model's folder. ({error})"
-            ) from error
-        if not tokenizer.chat_template:
-            raise InputError(f"{model} has no chat template. Use an instruction-tuned model.")
+        require_chat_template(model, tokenizer)
         context = getattr(config, "max_position_embeddings", tokenizer.model_max_length)
         limit = min(settings.max_length or context, context)
 
