@@ -126,6 +126,14 @@ class RunLog:
     def has(self, kind: str, question_id: str) -> bool:
         return question_id in self._positions.get(kind, {})
 
+    def awaiting_hints(self) -> list[str]:
+        """The graded questions that no sample solved, and that STaR has not asked again."""
+        return [
+            key
+            for key in sorted(self.items)
+            if not self.has("hinted", key) and not any(self.record("grades", key).get("correct") or [True])
+        ]
+
     def record(self, kind: str, question_id: str) -> Record:
         """The latest record of this type for the question; empty if there is none."""
         if not self.has(kind, question_id):

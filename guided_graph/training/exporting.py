@@ -101,15 +101,10 @@ def _check_fit(log: RunLog, format: Format) -> None:
             f"{log.folder} has no graded questions, so nothing is verified. Evaluate a data set with "
             "gold answers."
         )
-    if format == "star":
-        waiting = sum(
-            not log.has("hinted", key) and not any(log.record("grades", key).get("correct") or [True])
-            for key in log.items
+    if format == "star" and (waiting := len(log.awaiting_hints())):
+        raise InputError(
+            f"{waiting} unsolved questions have not been asked with a hint. Run eval with --method star."
         )
-        if waiting:
-            raise InputError(
-                f"{waiting} unsolved questions have not been asked with a hint. Run eval with --method star."
-            )
 
 
 def _training_prompts(log: RunLog, format: Format) -> dict[str, str]:

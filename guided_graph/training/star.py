@@ -26,7 +26,7 @@ def rationalize(
         settings, templates = Settings.model_construct(**log.setup["settings"]), Prompts(log.setup["prompts"])
         if not all("answer" in entry.item for entry in log):
             raise InputError("STaR's hint is the gold answer, and these questions have none.")
-        unsolved = [entry.id for entry in log if not entry.hinted and not any(entry.correct or [True])]
+        unsolved = log.awaiting_hints()
 
         async def one(question_id: str) -> None:
             item = log[question_id].item
