@@ -1,31 +1,52 @@
 """Does guidance help a real small model? Guided and repeated sampling at an equal budget.
 
-    python -m tests.benchmarks.evidence DATA_FOLDER OUT_FOLDER
+    python -m tests.benchmarks.evidence DATA_FOLDER OUT_FOLDER [EXPERIMENT[/ARM] ...]
 
-DATA_FOLDER holds humaneval.jsonl and math500.jsonl. Running it again resumes. The questions and settings
-below were fixed before any result was seen, and leave out the rows that the prompts were tuned on.
+DATA_FOLDER holds humaneval.jsonl, math500.jsonl and gsm8k_model_solutions.jsonl. Running it again resumes.
+Questions and settings were fixed before any result was seen. The `pilot` questions are those on which the
+prompts were compared; the other experiments leave them out, and the rows that prompts were written on.
 """
 
+import argparse
 import random
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.support import read_jsonl, write_jsonl
 
-SOLVER = "HuggingFaceTB/SmolLM2-360M-Instruct"
-EXPLORER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-BUDGET = ["--concepts", "4", "--samples", "4", "--max-tokens", "320"]
+SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+BORROWED = "guided-by-1.7B"
 
 
-def choose(data):
-    def rows(name):
-        return read_jsonl(data / name)
+class Experiment(NamedTuple):
+    rows: list
+    model: str
+    samples_per_concept: int
+    arms: tuple = ("repeated", "guided")
 
-    easy = [row for row in rows("math500.jsonl")[40:] if row["level"] <= 2 and "[asy]" not in row["question"]]
+
+def experiments(data):
+    code = read_jsonl(data / "humaneval.jsonl")[10:]
+    math = read_jsonl(data / "math500.jsonl")[40:]
+    math = [row for row in math if row["level"] <= 2 and "[asy]" not in row["question"]]
+    words = [
+        {"question": row["question"], "answer": row["ground_truth"].rpartition("A: ")[2]}
+        for row in read_jsonl(data / "gsm8k_model_solutions.jsonl")[3:]
+    ]
+
+    def draw(rows, count, seen=()):
+        return random.Random(0).sample([row for row in rows if row not in seen], count)
+
+    pilot_code, pilot_math = draw(code, 40), draw(math, 24)
     return {
-        "humaneval": random.Random(0).sample(rows("humaneval.jsonl")[10:], 40),
-        "math": random.Random(0).sample(easy, 24),
+        "pilot-humaneval": Experiment(pilot_code, SMALL, 4),
+        "pilot-math": Experiment(pilot_math, SMALL, 4),
+        "humaneval": Experiment(draw(code, 40, pilot_code), SMALL, 4, ("repeated", "guided", BORROWED)),
+        "gsm8k": Experiment(draw(words, 32), LARGE, 2),
+        "math": Experiment(draw(math, 20, pilot_math), LARGE, 2),
     }
 
 
@@ -33,52 +54,33 @@ def command(*arguments):
     subprocess.run([sys.executable, "-m", "guided_graph", *map(str, arguments)], check=True)
 
 
-def main(data, out):
-    out.mkdir(parents=True, exist_ok=True)
-    sets = {name: write_jsonl(out / f"{name}.jsonl", rows) for name, rows in choose(data).items()}
-    for name, questions in sets.items():
-        for method in ("repeated", "guided"):
-            command(
-                "eval",
-                questions,
-                "--model",
-                SOLVER,
-                *BUDGET,
-                "--method",
-                method,
-                "--out",
-                out / name / method,
-            )
-    for name, questions in sets.items():
-        concepts = out / f"{name}-concepts"
+def run_arm(experiment, arm, folder):
+    questions = write_jsonl(folder.with_suffix(".jsonl"), experiment.rows)
+    method = ["--method", arm]
+    if arm == BORROWED:
+        concepts = folder.with_name(f"{folder.name}-concepts")
         # Only the concepts of this run are wanted, so it draws one sample of one token.
-        command(
-            "eval",
-            questions,
-            "--model",
-            EXPLORER,
-            "--concepts",
-            4,
-            "--budget",
-            1,
-            "--max-tokens",
-            1,
-            "--out",
-            concepts,
-        )
-        command(
-            "eval",
-            questions,
-            "--model",
-            SOLVER,
-            *BUDGET,
-            "--concepts-from",
-            concepts,
-            "--out",
-            out / name / "guided-by-1.7B",
-        )
-        command("report", out / name)
+        only_explore = ["--concepts", 4, "--budget", 1, "--max-tokens", 1]
+        command("eval", questions, "--model", LARGE, *only_explore, "--out", concepts)
+        method = ["--concepts-from", concepts]
+    budget = ["--concepts", 4, "--samples", experiment.samples_per_concept, "--max-tokens", 320]
+    command("eval", questions, "--model", experiment.model, *budget, *method, "--out", folder / arm)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k", "math"])
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    known = experiments(options.data)
+    for part in options.parts:
+        name, _, arm = part.partition("/")
+        for each in [arm] if arm else known[name].arms:
+            run_arm(known[name], each, options.out / name)
+        command("report", options.out / name)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main()
