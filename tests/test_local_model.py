@@ -11,9 +11,11 @@ from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, local_model
 from guided_graph.errors import InputError
 from guided_graph.models.decoder import Decoder, Request
-from guided_graph.models.hardware import tune_for_cpu
+from guided_graph.models.hardware import best_device, tune_for_cpu
 from guided_graph.models.nucleus import draw_tokens
 from tests.support import QUESTION, SMALL_MODEL, wait_until
+
+DEVICES = sorted({"cpu", best_device()})
 
 
 def test_a_seeded_run_is_varied_repeatable_and_counted(small_model):
@@ -76,10 +78,11 @@ def test_a_plain_chat_hugging_face_works_without_echo(small_model):
     assert [QUESTION["question"] in it["text"] for it in result["candidates"]] == [False, False]
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
     ("kind", "extra"), [("Llama", {}), ("Qwen2", {}), ("Mistral", {"sliding_window": 6})]
 )
-def test_batched_decoding_equals_transformers_own(kind, extra):
+def test_batched_decoding_equals_transformers_own(kind, extra, device):
     """Rows of uneven prompts and lengths come and go, past the cache's spare columns."""
     torch.manual_seed(0)
     shape = {
@@ -92,18 +95,19 @@ def test_batched_decoding_equals_transformers_own(kind, extra):
     config = getattr(transformers, f"{kind}Config")(
         vocab_size=99, eos_token_id=None, initializer_range=0.5, **shape, **extra
     )
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    model = transformers.AutoModelForCausalLM.from_config(config).to(device).eval()
     rng = random.Random(0)
     jobs = [
         ([5, 6, 7, *rng.choices(range(3, 99), k=rng.randrange(20))], rng.randrange(1, 80)) for _ in range(9)
     ]
     expected = [
-        model.generate(torch.tensor([prompt]), max_new_tokens=size, do_sample=False)[
+        model.generate(torch.tensor([prompt], device=device), max_new_tokens=size, do_sample=False)[
             0, len(prompt) :
         ].tolist()
         for prompt, size in jobs
     ]
-    tune_for_cpu(model)
+    if device == "cpu":
+        tune_for_cpu(model)
     decoder = Decoder(model, None, max_rows=5, cache_tokens=10_000)
     futures = [decoder.submit(Request(prompt, 2, 0, 0, 1, size)) for prompt, size in jobs]
     assert [[row.tokens for row in future.result()] for future in futures] == [[it, it] for it in expected]
@@ -118,9 +122,10 @@ def test_tuned_kernels_give_the_plain_models_logits():
         assert torch.allclose(model(tokens).logits.float().softmax(-1), before, atol=0.05)
 
 
-def test_nucleus_sampling_has_the_right_distribution():
+@pytest.mark.parametrize("device", DEVICES)
+def test_nucleus_sampling_has_the_right_distribution(device):
     rows = 6000
-    logits = torch.tensor([0.15, 0.5, 0.05, 0.3]).log().expand(rows, -1)
+    logits = torch.tensor([0.15, 0.5, 0.05, 0.3], device=device).log().expand(rows, -1)
     counts = Counter(
         draw_tokens(logits, [1] * rows, [0.75] * rows, [random.Random(seed) for seed in range(rows)])
     )

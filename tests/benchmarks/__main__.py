@@ -9,7 +9,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from tests.support import SHARED
+from tests.support import SHARED, SMALL_MODEL
 
 SECTIONS = ["budget", "stopping", "dataset", "commands", "grading", "local", "scale", "faults"]
 
@@ -19,6 +19,7 @@ parser.add_argument("--base-url", help="a real endpoint for budget, dataset and 
 parser.add_argument(
     "--data", type=Path, default=SHARED, help="holds math500, humaneval and recorded_votes.jsonl"
 )
+parser.add_argument("--local-model", default=SMALL_MODEL, help="a name or a folder, for local")
 options = parser.parse_args()
 if unknown := set(options.sections) - set(SECTIONS):
     parser.error(f"no section named {min(unknown)}")

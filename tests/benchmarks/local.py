@@ -11,7 +11,6 @@ from guided_graph import create_guided_graph, local_model
 from guided_graph.models.hardware import best_device, fastest_dtype
 from guided_graph.prompts import Prompts
 from tests.benchmarks.common import row
-from tests.support import SMALL_MODEL
 
 PROBLEM = {
     "question": "A train travels 180 km in 3 hours. How far does it travel in 5 hours at the same speed?"
@@ -30,9 +29,9 @@ def measure(name, work, samples=32):
 
 
 def run(options):
-    row(SMALL_MODEL, "samples", "tokens", "seconds", "tokens a second")
+    row(options.local_model, "samples", "tokens", "seconds", "tokens a second")
     graph = create_guided_graph(
-        local_model(SMALL_MODEL, max_tokens=MAX_TOKENS), samples_per_concept=SAMPLES, seed=0
+        local_model(options.local_model, max_tokens=MAX_TOKENS), samples_per_concept=SAMPLES, seed=0
     )
     measure(
         "guided_graph",
@@ -45,7 +44,7 @@ def run(options):
 
     device = best_device()
     pipeline = transformers.pipeline(
-        "text-generation", model=SMALL_MODEL, device=device, dtype=fastest_dtype(device)
+        "text-generation", model=options.local_model, device=device, dtype=fastest_dtype(device)
     )
     model, tokenizer = pipeline.model, pipeline.tokenizer
     prompts = [Prompts().solve("math", PROBLEM, concept) for concept in CONCEPTS]
@@ -66,7 +65,7 @@ def run(options):
         return sum(int((it != tokenizer.eos_token_id).sum()) + len(it) for it in outputs)
 
     def one_by_one():
-        chat = ChatHuggingFace(llm=HuggingFacePipeline(pipeline=pipeline, model_id=SMALL_MODEL))
+        chat = ChatHuggingFace(llm=HuggingFacePipeline(pipeline=pipeline, model_id=options.local_model))
         return sum(
             len(tokenizer.encode(chat.invoke(it, skip_prompt=True, pipeline_kwargs=SAMPLING).text)) + 1
             for it in prompts
