@@ -6,25 +6,14 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
 from guided_graph.errors import InputError, needs_extra
 from guided_graph.evaluation.runlog import Folder
 from guided_graph.evaluation.tables import read_rows
-from guided_graph.settings import Validated, validate
+from guided_graph.settings import validate
 from guided_graph.training.exporting import PROMPTS_FOLDER, SPLITS
+from guided_graph.training.hyperparameters import TrainingSettings
 
 RECORD_NAME = "training.json"
-
-
-class TrainingSettings(Validated):
-    learning_rate: float = Field(default=5e-5, gt=0)
-    epochs: int = Field(default=3, ge=1)
-    batch_size: int = Field(default=2, ge=1)
-    gradient_accumulation: int = Field(default=2, ge=1)
-    lora_rank: int | None = Field(default=None, ge=1)
-    max_length: int | None = Field(default=None, ge=1)
-    seed: int = 21
 
 
 def train(

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from datasets import Dataset
@@ -13,9 +13,7 @@ from trl.trainer.sft_trainer import SFTTrainer
 
 from guided_graph.errors import InputError
 from guided_graph.models.loading import loading_model, require_chat_template
-
-if TYPE_CHECKING:
-    from guided_graph.training.finetune import TrainingSettings
+from guided_graph.training.hyperparameters import TrainingSettings
 
 
 class Tuning:
@@ -24,7 +22,7 @@ class Tuning:
         model: str,
         splits: dict[str, list[dict[str, Any]]],
         checkpoints: Path,
-        settings: "TrainingSettings",
+        settings: TrainingSettings,
         callbacks: list[Any] | None,
     ) -> None:
         with loading_model(model):
@@ -59,9 +57,8 @@ class Tuning:
             seed=settings.seed,
             fp16=cuda,
             bf16=False,
-            model_init_kwargs={
-                "dtype": torch.float32
-            },  # Mixed precision keeps its master weights in float32.
+            # Mixed precision keeps its master weights in float32.
+            model_init_kwargs={"dtype": torch.float32},
             activation_checkpointing=cuda,
             dataloader_pin_memory=cuda,
             ddp_find_unused_parameters=False,
