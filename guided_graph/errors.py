@@ -6,6 +6,9 @@ from typing import Literal
 
 FaultKind = Literal["unreachable", "denied", "not_found", "too_long", "rejected", "unavailable", "timeout"]
 
+SETUP_FAULTS = ("unreachable", "denied", "not_found")
+"""A wrong URL, key or model name: every request would fail alike."""
+
 
 class GuidedGraphError(Exception):
     """Base of every error below."""

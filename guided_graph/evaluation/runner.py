@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from guided_graph.errors import SamplingError
+from guided_graph.errors import SETUP_FAULTS, SamplingError
 from guided_graph.evaluation.columns import Item
 from guided_graph.evaluation.datasets import Dataset
 from guided_graph.evaluation.regrading import Grader
@@ -67,10 +67,7 @@ class Runner:
         self.log.append({"type": "failure", "id": question_id, "message": str(error), "result": partial})
         self.meter.advance(0)
         self._failures_in_a_row += error.kind != "too_long"  # That one is the question's own fault.
-        if (
-            error.kind in ("unreachable", "denied", "not_found")
-            or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
-        ):
+        if error.kind in SETUP_FAULTS or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             raise SamplingError(
                 f"The run stopped. {error} {len(self.log)} finished questions are saved; the same "
                 "command goes on.",

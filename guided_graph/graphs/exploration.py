@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.config import get_stream_writer
 
 from guided_graph.concepts import first_new, has_no_more, parse_concepts
+from guided_graph.errors import SETUP_FAULTS
 from guided_graph.graphs.state import State, prompt_tokens_at_most, seconds_left, seed_of, settings_of
 from guided_graph.models.sampler import Reply, Sampler
 from guided_graph.models.short_reply import SHORT_REPLY_TOKENS, ask_briefly
@@ -15,7 +16,6 @@ from guided_graph.records import ExplorationStop, Fault, Usage, sum_tokens, tota
 from guided_graph.settings import DEFAULT_MAX_TOKENS, MAX_BUDGET, Decoding
 
 MAX_MISSES = 3
-_HOPELESS = ("unreachable", "denied", "not_found", "too_long")
 # Of a deadline or a token cap, so that most of it is left for answers.
 EXPLORATION_SHARE = 1 / 3
 
@@ -81,7 +81,7 @@ class Explorer:
         failure = next((reply.failure for reply in replies if reply.failure), None)
         if failure is None:
             return update
-        if self.is_the_solver and failure.kind in _HOPELESS and not state["concepts"]:
+        if self.is_the_solver and failure.kind in (*SETUP_FAULTS, "too_long") and not state["concepts"]:
             raise failure  # Solving would fail in the same way.
         fault = Fault(
             stage="explore", concept=None, message=str(failure), missing_samples=0, kind=failure.kind
