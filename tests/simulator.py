@@ -50,6 +50,7 @@ class Behaviour:
     api_key: str | None = None
     context_tokens: int = 32768
     knows_vllm_fields: bool = True
+    queue_limit: float = math.inf
     fault_rate: float = 0
     recorded: dict = field(default_factory=dict)
     """The answers to give to each question, in order."""
@@ -178,8 +179,10 @@ class Simulator:
             return 400, f"This model's maximum context length is {behaviour.context_tokens} tokens."
         if n > 128 or (n > 1 and (behaviour.n_mode == "refuse" or body.get("temperature") == 0)):
             return 400, "Only one completion choice is allowed"
-        if "top_k" in body and not behaviour.knows_vllm_fields:
-            return 422, "Unexpected fields in the request: {'top_k'}"
+        if not behaviour.knows_vllm_fields and (unknown := {"top_k", "presence_penalty"} & body.keys()):
+            return 422, f"Unexpected fields in the request: {unknown}"
+        if self.active >= behaviour.queue_limit:
+            return 503, "The engine is currently busy and cannot accept new requests."
         return None
 
     async def _chat(self, request):

@@ -12,14 +12,14 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, vllm_model
 from guided_graph.models.traffic import Patience
-from tests.simulator import asks_for_a_name, concept_name
+from tests.simulator import Simulator, asks_for_a_name, concept_name
 from tests.support import QUESTION, THREAD, free_port, wait_until, when_solving
 
 
 @pytest.fixture(params=["direct", "OpenAI client"])
 def either_route(request, monkeypatch):
     if request.param != "direct":
-        monkeypatch.setattr("guided_graph.models.backends.can_go_direct", lambda *_: False)
+        monkeypatch.setattr("guided_graph.models.openai_backend.can_go_direct", lambda *_: False)
 
 
 def dead_url():
@@ -64,6 +64,25 @@ def test_passing_faults_are_retried(server, fault):
     model = vllm_model(server.url, timeout=1 if fault == "stall" else 60)
     result = create_repeated_graph(model, samples=4).invoke(QUESTION)
     assert (len(result["candidates"]), result["errors"], len(server.requests)) == (4, [], 3)
+
+
+@pytest.mark.usefixtures("either_route")
+def test_samples_that_a_server_aborts_are_drawn_again(server, model):
+    server.behaviour.reply = lambda _, __, i: ("So far", "abort") if len(server.requests) == i == 1 else None
+    result = create_repeated_graph(model, samples=3).invoke(QUESTION)
+    assert ([it["finish_reason"] for it in result["candidates"]], len(server.requests)) == (["stop"] * 3, 2)
+
+
+@pytest.mark.usefixtures("either_route")
+def test_a_queue_full_of_our_own_requests_is_waited_for():
+    with Simulator(speed=1, median_tokens=60, queue_limit=1) as server:
+        inputs = QUESTION | {"given_concepts": ["a", "b", "c"]}
+        result = create_guided_graph(vllm_model(server.url), samples_per_concept=2).invoke(inputs)
+        assert (len(result["candidates"]), result["errors"]) == (6, [])
+        assert len(server.requests) > 1 + 2 * 6
+        server.behaviour.queue_limit = 0
+        with pytest.raises(SamplingError, match="overloaded"):
+            create_guided_graph(vllm_model(server.url)).invoke(inputs)
 
 
 def test_a_queue_that_moves_is_no_timeout():

@@ -28,11 +28,16 @@ def test_vllm_model_finds_the_model_and_sends_every_setting(server, ending):
     model = vllm_model(server.url.removesuffix("/v1") + ending)
     create_repeated_graph(model, samples=2).invoke(QUESTION)
     expected = {"model": "simulated", "temperature": 0.8, "top_p": 0.95, "max_completion_tokens": 2048}
-    assert (
-        server.requests[0].items() >= (expected | {"top_k": 0, "min_p": 0, "repetition_penalty": 1}).items()
-    )
+    expected |= {"top_k": 0, "min_p": 0, "repetition_penalty": 1}
+    expected |= {"presence_penalty": 0, "frequency_penalty": 0}
+    assert server.requests[0].items() >= expected.items()
     assert isinstance(model, ChatOpenAI)
     assert model.request_timeout == 600
+
+
+def test_a_penalty_of_the_callers_own_is_sent(server):
+    create_repeated_graph(vllm_model(server.url, presence_penalty=0.5)).invoke(QUESTION)
+    assert server.requests[0]["presence_penalty"] == 0.5
 
 
 def test_the_environments_key_is_not_sent_and_a_given_one_is_not_stored(server, monkeypatch):

@@ -4,20 +4,14 @@ import asyncio
 import threading
 from typing import Any, NamedTuple
 
-import openai
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, HumanMessage
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, ensure_config
-from langchain_openai.chat_models.base import BaseChatOpenAI
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from pydantic import SecretStr
 
-from guided_graph.errors import InputError
-from guided_graph.models.direct import DirectCompletions, can_go_direct
-from guided_graph.models.endpoint import DEFAULT_TIMEOUT, NEUTRAL_VLLM_SETTINGS
-from guided_graph.models.faults import MalformedReplyError, public_url
+from guided_graph.models.faults import MalformedReplyError
 from guided_graph.models.loop import on_background
-from guided_graph.models.traffic import CONNECT_SECONDS, MAX_SAMPLES_IN_FLIGHT, Patience, Traffic, traffic_on
 from guided_graph.records import Tokens
 
 ChatModel = Runnable[Any, Any]
@@ -60,6 +54,11 @@ class Backend:
     def secrets(self) -> list[str]:
         values = getattr(self.model, "__dict__", {}).values()
         return [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether a server holds requests of ours that it has yet to answer."""
+        return False
 
     def adapt_to(self, rejection: str) -> bool:
         """Leave out what the server named in a rejection. Returns whether to ask again."""
@@ -119,72 +118,10 @@ class ManySamplesBackend(Backend):
         if not generations:
             raise MalformedReplyError("the reply holds no choices")
         draws = [_draw(item.message, item.generation_info or {}) for item in generations]
+        # vLLM ends its running samples like this, with a 200, when it is paused or shut down.
+        if any(draw.finish_reason in ("abort", "error") for draw in draws):
+            raise MalformedReplyError("the server aborted a sample")
         return draws, _tokens(generations[0].message)
-
-
-class OpenAIBackend(ManySamplesBackend):
-    """Every request runs on the background loop, through one connection pool and one gate."""
-
-    retries_are_ours = True
-    busy_with = MAX_SAMPLES_IN_FLIGHT * 3 // 2
-
-    def __init__(self, model: BaseChatOpenAI, bound: dict[str, Any]) -> None:
-        own = {"streaming": False, "n": None}
-        super().__init__(model.model_copy(update=own), {k: v for k, v in bound.items() if k not in own})
-        self.place = f"{model.model_name} at {public_url(str(model.root_async_client.base_url))}"
-        self.takes_n = not model.use_responses_api
-        self._extra_body = dict(self.setting("extra_body") or {})
-        self._direct = can_go_direct(model, bound)
-        timeout = model.request_timeout
-        self._patience = Patience(timeout if isinstance(timeout, int | float) else DEFAULT_TIMEOUT)
-        self._connected: tuple[Traffic, Any] | None = None
-
-    def adapt_to(self, rejection: str) -> bool:
-        if not any(name in rejection for name in NEUTRAL_VLLM_SETTINGS):
-            return False
-        self._extra_body = {
-            name: value
-            for name, value in self._extra_body.items()
-            if (name, value) not in NEUTRAL_VLLM_SETTINGS.items()
-        }
-        return True
-
-    async def call(self, prompt: str, n: int, settings: dict[str, Any]) -> tuple[list[Draw], Tokens]:
-        arguments = settings | {"extra_body": self._extra_body or None} | ({"n": n} if n > 1 else {})
-        return await on_background(self._request(prompt, n, arguments))
-
-    async def _request(self, prompt: str, n: int, arguments: dict[str, Any]) -> tuple[list[Draw], Tokens]:
-        traffic = traffic_on(asyncio.get_running_loop())
-        if self._connected is None or self._connected[0] is not traffic:
-            client = self.model.root_async_client.with_options(
-                http_client=self.model.http_async_client or await traffic.http_client(),
-                timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-                max_retries=0,
-            )
-            completions = (
-                DirectCompletions(client, traffic.session) if self._direct else client.chat.completions
-            )
-            update = {"root_async_client": client, "async_client": completions}
-            self._connected = traffic, self.model.model_copy(update=update)
-        async with traffic.room_for(n):
-            try:
-                return await self._patience.wait_for(self._generate(self._connected[1], prompt, arguments))
-            except (ValueError, KeyError, TypeError) as error:
-                raise MalformedReplyError(str(error)) from error
-
-
-def backend_for(model: ChatModel) -> Backend:
-    if not isinstance(model, Runnable):
-        raise InputError(
-            f"Expected a LangChain chat model, not {type(model).__name__}. Use vllm_model(url) or "
-            "local_model()."
-        )
-    bound: dict[str, Any] = {}
-    if isinstance(model, RunnableBinding) and not model.config:
-        bound, model = dict(model.kwargs), model.bound
-    if isinstance(model, BaseChatOpenAI):
-        return OpenAIBackend(model, bound)
-    return (ManySamplesBackend if getattr(model, "samples_in_one_call", False) else Backend)(model, bound)
 
 
 def _draw(message: BaseMessage, info: dict[str, Any]) -> Draw:

@@ -13,6 +13,8 @@ import openai
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
+_CLIENT_OPTIONS = {"extra_headers", "extra_query", "timeout", "response_format"}
+
 
 class StatusError(Exception):
     def __init__(self, response: aiohttp.ClientResponse, text: str) -> None:
@@ -59,7 +61,7 @@ def can_go_direct(model: Any, bound: dict[str, Any]) -> bool:
     """TLS, proxies, changing keys and the client's own options are left to the OpenAI client."""
     client = model.root_async_client
     url = client.base_url
-    client_options = {"extra_headers", "extra_query", "timeout"} & {*bound, *model.model_kwargs}
+    client_options = _CLIENT_OPTIONS & {*bound, *model.model_kwargs}
     proxied = {"http", "all"} & urllib.request.getproxies().keys() and not urllib.request.proxy_bypass(
         url.host
     )

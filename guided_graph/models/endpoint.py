@@ -13,6 +13,7 @@ from guided_graph.settings import DEFAULT_MAX_TOKENS, DEFAULT_TEMPERATURE, DEFAU
 
 # vLLM fills these from the model's generation_config when they are left out.
 NEUTRAL_VLLM_SETTINGS = {"top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0}
+NEUTRAL_PENALTIES: dict[str, Any] = {"presence_penalty": 0.0, "frequency_penalty": 0.0}
 # Without a key of its own, the OpenAI client would send the environment's to this URL.
 NO_KEY = "no-key-given"
 DEFAULT_TIMEOUT = 600.0
@@ -47,7 +48,7 @@ def vllm_model(
         extra_body=NEUTRAL_VLLM_SETTINGS | (extra_body or {}),
         **decoding.model_dump(),
         use_responses_api=False,
-        **chat_openai_options,
+        **NEUTRAL_PENALTIES | chat_openai_options,
     )
 
 

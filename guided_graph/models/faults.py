@@ -5,7 +5,6 @@ import socket
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-import aiohttp
 import openai
 from langchain_core.exceptions import ContextOverflowError, ModelTimeoutError
 
@@ -15,12 +14,8 @@ _TOO_LONG = re.compile(
     r"maximum (context|model) length|max_model_len|context[ _](size|window|length_exceeded)", re.I
 )
 
-_NEVER_CONNECTED = (
-    ConnectionRefusedError,
-    socket.gaierror,
-    aiohttp.ClientConnectorError,
-    aiohttp.ConnectionTimeoutError,
-)
+# vLLM's words under --max-num-queued-reqs and --max-num-queued-tokens.
+_QUEUE_FULL = re.compile(r"engine is currently busy|token backlog limit")
 
 _ADVICE: dict[FaultKind, str] = {
     "unreachable": "Cannot connect to {}. Check the URL, and that the server is running.",
@@ -35,7 +30,7 @@ _ADVICE: dict[FaultKind, str] = {
 
 
 class MalformedReplyError(Exception):
-    """A 200 that is no chat completion."""
+    """A 200 that is no whole chat completion."""
 
 
 def public_url(url: str) -> str:
@@ -48,6 +43,10 @@ def error_text(error: Exception) -> str:
     """The OpenAI client leaves out what a server said, unless it is in OpenAI's own form."""
     body = getattr(error, "body", None)
     return str(error) if not body or (isinstance(body, dict) and "message" in body) else f"{error} {body}"
+
+
+def says_queue_is_full(error: Exception) -> bool:
+    return bool(_QUEUE_FULL.search(error_text(error)))
 
 
 def diagnose(
@@ -87,8 +86,11 @@ def _kind(error: Exception, seen_alive: bool) -> FaultKind:
 
 def _never_connected(error: BaseException | None) -> bool:
     """Look at the causes: the outer errors call a dropped connection a failure to connect, too."""
+    from aiohttp import ClientConnectorError, ConnectionTimeoutError  # Slow to import, and seldom needed.
+
+    causes = (ConnectionRefusedError, socket.gaierror, ClientConnectorError, ConnectionTimeoutError)
     while error is not None:
-        if isinstance(error, _NEVER_CONNECTED):
+        if isinstance(error, causes):
             return True
         error = error.__cause__ or error.__context__
     return False

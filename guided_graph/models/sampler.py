@@ -6,11 +6,13 @@ import random
 from dataclasses import dataclass, field
 from typing import Any
 
+from langchain_core.runnables import Runnable, RunnableBinding
+from langchain_openai.chat_models.base import BaseChatOpenAI
 from langgraph.errors import GraphBubbleUp
 
-from guided_graph.errors import SamplingError
-from guided_graph.models.backends import ChatModel, Draw, backend_for
-from guided_graph.models.faults import diagnose, error_text
+from guided_graph.errors import InputError, SamplingError
+from guided_graph.models.backends import Backend, ChatModel, Draw, ManySamplesBackend
+from guided_graph.models.faults import diagnose, error_text, says_queue_is_full
 from guided_graph.records import Tokens, sum_tokens
 from guided_graph.settings import MAX_SAMPLES_PER_REQUEST, Decoding
 
@@ -37,9 +39,26 @@ def seed_for(seed: int | None, text: str, offset: int = 0) -> int | None:
     return int.from_bytes(hashlib.sha256(ascii((seed, text)).encode()).digest()[:8]) % 2**30 + offset
 
 
+def _backend_for(model: ChatModel) -> Backend:
+    if not isinstance(model, Runnable):
+        raise InputError(
+            f"Expected a LangChain chat model, not {type(model).__name__}. Use vllm_model(url) or "
+            "local_model()."
+        )
+    bound: dict[str, Any] = {}
+    if isinstance(model, RunnableBinding) and not model.config:
+        bound, model = dict(model.kwargs), model.bound
+    if isinstance(model, BaseChatOpenAI):
+        # Other models need no aiohttp, which takes longer to import than all of this package.
+        from guided_graph.models.openai_backend import OpenAIBackend
+
+        return OpenAIBackend(model, bound)
+    return (ManySamplesBackend if getattr(model, "samples_in_one_call", False) else Backend)(model, bound)
+
+
 class Sampler:
     def __init__(self, model: ChatModel) -> None:
-        self._backend = backend_for(model)
+        self._backend = _backend_for(model)
         self._takes_n = self._backend.takes_n
         self._seen_alive = False
 
@@ -110,7 +129,7 @@ class Sampler:
         # Other providers' clients retry by themselves, and two layers of retries would multiply.
         retries = backend.setting("max_retries")
         retries = DEFAULT_RETRIES if retries is None else retries if backend.retries_are_ours else 0
-        attempt = timeouts = 0
+        attempt = timeouts = turned_away = 0
         adapted = False
         while True:
             try:
@@ -123,7 +142,9 @@ class Sampler:
                     adapted = True
                     continue
                 timeouts += fault.kind == "timeout"
-                if not fault.transient or attempt >= retries or timeouts > MAX_TIMEOUT_RETRIES:
+                # A queue that is full of our own requests will empty, so waiting for it uses up no retry.
+                turned_away += retries > 0 and says_queue_is_full(error) and backend.is_at_work
+                if not fault.transient or attempt - turned_away >= retries or timeouts > MAX_TIMEOUT_RETRIES:
                     raise fault from None  # The cause may quote the key.
                 await asyncio.sleep(_backoff(attempt, error))
                 attempt += 1
@@ -134,5 +155,5 @@ class Sampler:
 
 def _backoff(attempt: int, error: Exception) -> float:
     asked = getattr(getattr(error, "response", error), "headers", {}).get("retry-after", "")
-    seconds: float = FIRST_BACKOFF_SECONDS * 2**attempt * random.uniform(0.5, 1)
+    seconds: float = FIRST_BACKOFF_SECONDS * 2 ** min(attempt, 16) * random.uniform(0.5, 1)
     return min(max(seconds, int(asked) if asked.isdecimal() else 0), MAX_BACKOFF_SECONDS)

@@ -28,7 +28,7 @@ class Traffic:
         self._free = MAX_SAMPLES_IN_FLIGHT
         self._turn = asyncio.Lock()
         self._freed = asyncio.Event()
-        self._client = asyncio.ensure_future(asyncio.to_thread(openai.DefaultAioHttpClient))
+        self._client: asyncio.Future[Any] | None = None
         self.session = aiohttp.ClientSession(
             # Shorter than the 5 s after which vLLM closes an idle connection.
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
@@ -40,13 +40,16 @@ class Traffic:
     def _close(self, loop: asyncio.AbstractEventLoop, owner: int) -> None:
         async def close() -> None:
             await self.session.close()
-            await (await self._client).aclose()
+            if self._client:
+                await (await self._client).aclose()
 
         if os.getpid() == owner:  # A forked child inherits this hook, but not the loop's thread.
             with contextlib.suppress(TimeoutError):
                 asyncio.run_coroutine_threadsafe(close(), loop).result(2)
 
     async def http_client(self) -> Any:
+        """The OpenAI client's pool. Making it reads the certificates from disk, hence the thread."""
+        self._client = self._client or asyncio.ensure_future(asyncio.to_thread(openai.DefaultAioHttpClient))
         return await asyncio.shield(self._client)
 
     @contextlib.asynccontextmanager
@@ -77,6 +80,10 @@ class Patience:
         self._seconds = seconds
         self._waiting_since: dict[asyncio.Task[Any], float] = {}
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting_since)
+
     async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
         task = asyncio.create_task(request)
         self._waiting_since[task] = time.monotonic()
@@ -92,7 +99,6 @@ class Patience:
             return result
         finally:
             task.cancel()
-            task.add_done_callback(
-                lambda done: done.cancelled() or done.exception()
-            )  # Nobody else will look.
+            # Nobody else will look at its error, and asyncio would log that.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
             del self._waiting_since[task]
