@@ -59,7 +59,8 @@ _GENERIC = frozenset(
     "theorem concept technique method approach idea principle strategy algorithm formula rule law property"
     " name answer solution problem question task one different another new next useful none example python"
     " function math mathematic final option data structure programming scientific mechanism line reasoning"
-    " framework point view way other alternative alternate same previou above following".split()
+    " framework point view way other alternative alternate same previou above following procedure not"
+    " specific particular general standard suitable two three several more solving based".split()
 )
 # These say what sort of thing a concept is, and not which one.
 _SORTS = frozenset("concept technique method approach idea strategy".split())

@@ -52,6 +52,9 @@ def test_names_are_cleaned(reply, name):
         "One different algorithm, data structure or programming technique",
         "Same as previous solution",
         "One alternative",
+        "Procedure",
+        "Not a specific method",
+        "Two other different algorithms",
         "B",
     ],
 )
