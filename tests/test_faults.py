@@ -8,10 +8,14 @@ import sys
 import traceback
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
 
 from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, vllm_model
+from guided_graph.graphs.state import Question
 from guided_graph.models.traffic import Patience
+from guided_graph.records import Result
 from tests.simulator import Simulator, asks_for_a_name, concept_name
 from tests.support import QUESTION, THREAD, free_port, wait_until, when_solving
 
@@ -20,6 +24,10 @@ from tests.support import QUESTION, THREAD, free_port, wait_until, when_solving
 def either_route(request, monkeypatch):
     if request.param != "direct":
         monkeypatch.setattr("guided_graph.models.openai_backend.can_go_direct", lambda *_: False)
+
+
+class Parent(Question, Result):
+    pass
 
 
 def dead_url():
@@ -107,6 +115,25 @@ def test_it_raises_if_all_fail(server, model, stop_early):
     with pytest.raises(SamplingError, match=r"No sample.*overloaded"):
         create_guided_graph(model, stop_early=stop_early).invoke(QUESTION)
     assert len(server.solving) <= 6 * 8
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+@pytest.mark.parametrize("in_a_parent", [False, True])
+def test_a_thread_whose_requests_all_failed_resumes(server, model, stop_early, in_a_parent):
+    graph = create_guided_graph(model, stop_early=stop_early)
+    if in_a_parent:
+        graph = StateGraph(Parent).add_node("solve", graph).add_edge(START, "solve").compile()
+    graph.checkpointer = InMemorySaver()
+    server.behaviour.fault = when_solving(503)
+    for inputs in (QUESTION, None):
+        with pytest.raises(SamplingError, match="No sample"):
+            graph.invoke(inputs, THREAD)
+    server.behaviour.fault = None
+    server.reset()
+    result = graph.invoke(None, THREAD)
+    assert (result["answer"], result["errors"]) == ("42", [])
+    assert list(server.requests) == server.solving
+    assert stop_early or len(result["candidates"]) == 40
 
 
 def test_waves_go_on_past_a_failing_concept(server, model):

@@ -146,11 +146,8 @@ class Solver:
         for candidate in candidates:
             write({"event": "candidate", "candidate": candidate})
         asked = job["left_in_share"] if failure else len(candidates)
-        return {
-            "arrived": {
-                str(job["share"]): Batch(asked=asked, candidates=candidates, usage=usage, errors=errors)
-            }
-        }
+        batch = Batch(asked=asked, candidates=candidates, usage=usage, errors=errors)
+        return {"arrived": {str(job["share"]): batch}, "just_sampled": True}
 
     async def _verify(self, run: Run, candidates: list[Candidate]) -> list[Tokens]:
         if (verifier := self.verifier_for(run)) is None:

@@ -3,7 +3,7 @@
 import time
 from typing import Annotated, Any, NotRequired
 
-from langgraph.channels import EphemeralValue
+from langgraph.channels import EphemeralValue, UntrackedValue
 from typing_extensions import TypedDict
 
 from guided_graph.models.sampler import seed_for
@@ -66,6 +66,8 @@ class State(Result):
     """Junk or repeated replies in a row."""
     arrived: Annotated[dict[str, Batch], _merge_or_reset]
     """The current wave, by share. `tally` empties it."""
+    just_sampled: NotRequired[Annotated[bool, UntrackedValue(bool, guard=False)]]
+    """No checkpoint keeps this, so `tally` can tell a fresh failure from a resumed one."""
     drawn: list[int]
     """Samples asked for so far, by share."""
     waves: int

@@ -10,21 +10,9 @@ from langgraph.config import get_stream_writer
 from guided_graph.budget import votes_to_settle
 from guided_graph.errors import SamplingError
 from guided_graph.graphs.generation import Solver, shares_of
-from guided_graph.graphs.state import (
-    Run,
-    State,
-    settings_of,
-)
+from guided_graph.graphs.state import Run, State, settings_of
 from guided_graph.models.loop import on_background
-from guided_graph.records import (
-    Agreement,
-    Branch,
-    Candidate,
-    Fault,
-    StopReason,
-    Usage,
-    sum_tokens,
-)
+from guided_graph.records import Agreement, Branch, Candidate, Fault, StopReason, Usage, sum_tokens
 from guided_graph.tasks import TASKS
 from guided_graph.voting import Ballot, count_votes
 
@@ -36,6 +24,8 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
     candidates, errors = update["candidates"], update["errors"]
     failures = [fault for fault in errors if fault["stage"] == "generate"]
     if failures and not candidates and isinstance(solver.next_wave(now), str):
+        if not state.get("just_sampled") and (again := await _sample_again(solver, state)):
+            return await tally(solver, again)
         raise SamplingError(f"No sample could be drawn. {failures[0]['message']}", failures[0]["kind"])
     task = TASKS[settings.task]
     count = partial(count_votes, candidates, task, settings.accept_above)
@@ -61,6 +51,16 @@ async def tally(solver: Solver, state: State) -> dict[str, Any]:
         "needed": needed,
         "stop_reason": stop,
     }
+
+
+async def _sample_again(solver: Solver, state: State) -> State | None:
+    """A thread whose requests all failed resumes at `tally`, so that is where they are sent again."""
+    errors = [fault for fault in state["errors"] if fault["stage"] != "generate"]
+    afresh: State = {**state, "drawn": [], "waves": 0, "needed": None, "errors": errors, "just_sampled": True}
+    if isinstance(wave := solver.next_wave(afresh), str):
+        return None
+    updates = await asyncio.gather(*map(solver.generate, wave))
+    return {**afresh, "arrived": {key: batch for it in updates for key, batch in it["arrived"].items()}}
 
 
 def _stop_condition(solver: Solver, state: State, ballot: Ballot) -> tuple[int, StopReason | None]:
