@@ -127,9 +127,9 @@ def boxes(text: str) -> list[tuple[int, int, str | None]]:
     found: list[tuple[int, int, str | None]] = []
     position = 0
     while opening := _BOX.search(text, position):
-        if opening[1]:
+        if bare := opening[1] or opening[2]:
             position = opening.end()
-            found.append((opening.start(), position, opening[1]))
+            found.append((opening.start(), position, bare))
             continue
         closing = closing_brace(text, opening.end())
         if closing is None:
@@ -139,7 +139,8 @@ def boxes(text: str) -> list[tuple[int, int, str | None]]:
     return found
 
 
-_BOX = re.compile(r"(?:\\b|\x08)oxed(?: ?\{| ([\w.-]*\w))|\\fbox\{")
+# \x08 is a "\b" that was read as an escape. Each branch starts with a literal, which `re` scans for quickly.
+_BOX = re.compile(r"\\boxed(?: ?\{| ([\w.-]*\w))|\x08oxed(?: ?\{| ([\w.-]*\w))|\\fbox\{")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 
 
