@@ -18,7 +18,7 @@ def run(options):
     row("K x M", "questions", "way", "seconds", "of the bare client's")
     with endpoint(options.base_url) as server, tempfile.NamedTemporaryFile() as database:
         saver = SqliteSaver(sqlite3.connect(database.name, check_same_thread=False))
-        for concepts, samples in ((5, 20), (20, 5)):
+        for concepts, samples in ((2, 2), (5, 20), (20, 5)):
             _compare(server, saver, concepts, samples)
 
 
@@ -33,17 +33,17 @@ def _compare(server, saver, concepts, samples):
             "invoke": lambda: graph.invoke(one[0]),
             "ainvoke": lambda: graph.ainvoke(one[0]),
             "stream": lambda: list(graph.stream(one[0], stream_mode=["custom", "messages"])),
+            "parent graph": lambda: parent.invoke(one[0]),
+            "SQLite checkpoints": lambda: create(checkpointer=saver).invoke(one[0], THREAD),
         },
         16: {"batch": lambda: graph.batch(many), "abatch": lambda: graph.abatch(many)},
     }
     ways[1]["bare client that does not explore"] = lambda: bare_client(
         server, one, concepts, samples, explore=False
     )
-    if concepts == 5:
+    if concepts <= 5:  # its_hub has no K, so one run of each budget is enough.
         ways[1] |= {
-            "parent graph": lambda: parent.invoke(one[0]),
-            "SQLite checkpoints": lambda: create(checkpointer=saver).invoke(one[0], THREAD),
-            "its_hub planning wrapper": lambda: its_hub(server, "planning", one, 101, 1),
+            "its_hub planning wrapper": lambda: its_hub(server, "planning", one, concepts * samples + 1, 1),
             "textbook graph": lambda: textbook_graph(model, concepts, samples).invoke(one[0]),
         }
     for count, contenders in ways.items():
