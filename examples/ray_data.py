@@ -31,5 +31,5 @@ ray.data.read_json(questions).select_columns(["question"]).map_batches(
     fn_constructor_args=[url],
     batch_size=64,
     compute=ray.data.ActorPoolStrategy(size=2),
-    num_cpus=0.5,  # A worker mostly waits for the endpoint.
+    num_cpus=0,  # An actor mostly waits for the endpoint, and a small node needs its CPU to read and write.
 ).write_json(out)

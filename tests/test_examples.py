@@ -38,17 +38,35 @@ def test_example(server, monkeypatch, capsys, name, output):
     assert output in capsys.readouterr().out
 
 
-def test_ray_example(tmp_path, sandbox):
+def test_ray_example_on_two_worker_nodes(tmp_path, sandbox):
     pytest.importorskip("ray.data", reason="ray is in the benchmarks extra")
     file, out = write_jsonl(tmp_path / "q.jsonl", questions(200)), tmp_path / "out"
     script = f"""
-import subprocess, sys
+import os, subprocess, sys
+from ray.cluster_utils import Cluster
 from tests.simulator import Simulator
-with Simulator(median_tokens=8) as server:
-    subprocess.run([sys.executable, "examples/ray_data.py", server.url, "{file}", "{out}"], check=True)
+cluster = Cluster(initialize_head=True, head_node_args=dict(num_cpus=0))
+try:
+    for _ in range(2):
+        cluster.add_node(num_cpus=1)
+    os.environ["RAY_ADDRESS"] = cluster.address
+    with Simulator(median_tokens=8) as server:
+        subprocess.run([sys.executable, "examples/ray_data.py", server.url, "{file}", "{out}"], check=True)
+finally:
+    cluster.shutdown()
 """
     # Ray looks for its host's address and for a cloud around it, so it gets a network of its own.
-    offline = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+    offline = [
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--unshare-net",
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--die-with-parent",
+    ]
     environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
     subprocess.run([*offline, sys.executable, "-c", script], cwd=ROOT, env=environment, check=True)
     answers = [row["answer"] for part in out.iterdir() for row in read_jsonl(part)]
