@@ -1,9 +1,9 @@
 """The examples, the notebook, and every Python block and command of the manual."""
 
+import io
 import os
 import re
 import runpy
-import shlex
 import subprocess
 import sys
 
@@ -12,8 +12,11 @@ import pytest
 from nbclient import NotebookClient
 
 import guided_graph
+from guided_graph.cli import main
 from guided_graph.cli.parser import build_parser
+from guided_graph.evaluation.tables import Row
 from guided_graph.settings import Settings
+from tests.simulator import MODEL
 from tests.support import ROOT, boxed, questions, read_jsonl, solutions, write_jsonl
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -95,19 +98,37 @@ def test_python_in_the_manual(page, server, tmp_path, monkeypatch, small_model, 
     assert server.requests or "grade" in namespace
 
 
-def test_commands_in_the_manual_parse():
-    lines = [
-        line
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.replace("\\\n", " ").splitlines()
-    ]
-    commands = [
-        match[1] for line in lines if (match := re.search(r"(?:guided-graph|-m guided_graph) (.*)", line))
-    ]
-    assert len(commands) > 15
-    for command in commands:
-        assert build_parser().parse_args(shlex.split(command, comments=True)).handler
+def commands_on(page):
+    """The arguments of each guided-graph command, as bash expands them once the earlier ones have run."""
+    text = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    variables = re.findall(r"^\w+=.*$", text, re.M)
+    for statement in re.findall(r"(?ms:^for .*?^done$)|.+", text):
+        echo, found = re.subn(r".*(?:guided-graph|-m guided_graph) ", "show ", statement)
+        if found:
+            script = "\n".join([r"""show() { printf '%s\t' "$@"; echo; }""", *variables, echo])
+            lines = subprocess.check_output(["bash", "-ec", script], text=True).splitlines()
+            yield from (line.split("\t")[:-1] for line in lines)
+
+
+@pytest.mark.parametrize("name", ["README.md", "embedding.md", "evaluation.md", "models.md", "training.md"])
+def test_commands_in_the_manual(name, server, model, tmp_path, monkeypatch, sandbox):
+    """The simulator stands in for every model, and five questions for every data set."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.StringIO('def double(x):\n    """double(2) == 4"""\n'))
+    monkeypatch.setattr("guided_graph.cli.models.local_model", lambda _: model)
+    monkeypatch.setattr(
+        "guided_graph.evaluation.datasets.hub_rows",
+        lambda name, **_: [Row("", it | {"question": f"{it['question']} {name}"}) for it in questions(5)],
+    )
+    write_jsonl(tmp_path / "questions.jsonl", questions(5))
+    [page] = [page for page in PAGES if page.name == name]
+    for arguments in commands_on(page):
+        if arguments[0] == "train":  # It names a 3B model; test_training.py trains a tiny one.
+            assert (tmp_path / build_parser().parse_args(arguments).data / "train.jsonl").exists()
+            continue
+        arguments = [re.sub(r"http://localhost:\d+/v1", server.url, it) for it in arguments]
+        assert main([re.sub(r"^models/.*", MODEL, it) for it in arguments]) == 0, arguments
+    assert server.requests
 
 
 def test_the_manual_lists_every_setting_and_its_links_lead_somewhere():
