@@ -97,7 +97,7 @@ def studio_client(folder, base_url):
 
 
 def concept_in(prompt):
-    return (re.search(r"this idea: (.*)", prompt) or [None, None])[1]
+    return (re.search(r"(?:this idea|it helps): (.*)", prompt) or [None, None])[1]
 
 
 def names(*replies):
