@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from guided_graph.graphs.guided import create_guided_graph as create_guided_graph
     from guided_graph.graphs.guided import create_repeated_graph as create_repeated_graph
     from guided_graph.graphs.tree import create_tree_graph as create_tree_graph
+    from guided_graph.graphs.verifiers import model_judge as model_judge
     from guided_graph.models.endpoint import vllm_model as vllm_model
     from guided_graph.models.local import local_model as local_model
     from guided_graph.settings import RunSettings as RunSettings
-    from guided_graph.verifiers import model_judge as model_judge
 
 __all__, __getattr__ = lazy_exports(
     __name__,
@@ -29,6 +29,6 @@ __all__, __getattr__ = lazy_exports(
         "models.endpoint": ["vllm_model"],
         "models.local": ["local_model"],
         "settings": ["RunSettings"],
-        "verifiers": ["model_judge"],
+        "graphs.verifiers": ["model_judge"],
     },
 )

@@ -10,12 +10,12 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.runnables import RunnableLambda
 
 from guided_graph import create_guided_graph, create_repeated_graph, model_judge
-from guided_graph.budget import shares, spread
 from guided_graph.errors import InputError
+from guided_graph.graphs.verifiers import read_rating
+from guided_graph.method.budget import shares, spread
+from guided_graph.method.tasks import TASKS
+from guided_graph.method.voting import count_votes
 from guided_graph.settings import Settings
-from guided_graph.tasks import TASKS
-from guided_graph.verifiers import read_rating
-from guided_graph.voting import count_votes
 from tests.simulator import concept_name
 from tests.support import QUESTION, boxed, solutions, when_solving
 

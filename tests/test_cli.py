@@ -130,7 +130,7 @@ from guided_graph.cli import build_parser
 build_parser()
 assert "langchain_core" not in sys.modules
 from guided_graph import *
-print({"torch", "sympy", "matplotlib", "trl", "datasets", "transformers"} & set(sys.modules))"""
+print({"aiohttp", "torch", "sympy", "matplotlib", "trl", "datasets", "transformers"} & set(sys.modules))"""
     assert python(script).stdout == "set()\n"
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guided_graph.concepts import concept_key, first_new, has_no_more, parse_concepts
+from guided_graph.method.concepts import concept_key, first_new, has_no_more, parse_concepts
 from tests.support import shared_rows
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from guided_graph.errors import InputError
 from guided_graph.evaluation import load_dataset
-from guided_graph.problems import statement
+from guided_graph.method.problems import statement
 from tests.support import shared_file, write_jsonl
 
 ROWS = [{"question": 'Is "a, b; c"\nfine?', "answer": "1/2"}, {"question": "Größe?", "answer": "0"}]

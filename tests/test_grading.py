@@ -12,7 +12,7 @@ from guided_graph.answers import symbolic
 from guided_graph.answers.math_equality import math_equal
 from guided_graph.errors import GradingError, InputError
 from guided_graph.evaluation import grade
-from guided_graph.tasks import TASKS
+from guided_graph.method.tasks import TASKS
 from tests.support import ROOT, boxed, read_jsonl, shared_file, shared_rows
 
 RIGHT = [

@@ -15,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from guided_graph import create_guided_graph, create_repeated_graph, vllm_model
 from guided_graph.errors import InputError
-from guided_graph.prompts import Prompts
+from guided_graph.method.prompts import Prompts
 from tests.support import QUESTION, THREAD, boxed, solutions
 
 

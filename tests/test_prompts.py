@@ -1,9 +1,9 @@
 import pytest
 
 from guided_graph.errors import InputError
-from guided_graph.problems import statement
-from guided_graph.prompts import PLACEHOLDERS, Prompts
-from guided_graph.tasks import TASKS
+from guided_graph.method.problems import statement
+from guided_graph.method.prompts import PLACEHOLDERS, Prompts
+from guided_graph.method.tasks import TASKS
 
 
 @pytest.mark.parametrize("task", TASKS)

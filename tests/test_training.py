@@ -8,7 +8,7 @@ from guided_graph import local_model
 from guided_graph.cli import main
 from guided_graph.errors import InputError
 from guided_graph.evaluation import RunLog, evaluate, report
-from guided_graph.prompts import Prompts
+from guided_graph.method.prompts import Prompts
 from guided_graph.training import export, rationalize, train
 from tests.simulator import concept_name
 from tests.support import SMALL_MODEL, boxed, questions, read_jsonl, solutions, write_jsonl

@@ -12,9 +12,9 @@ from guided_graph.answers.replies import boxes
 from guided_graph.errors import InputError
 from guided_graph.evaluation.grading import gold_letter, gold_text, tolerances
 from guided_graph.evaluation.tables import Row, column_key
-from guided_graph.problems import checked_problem
+from guided_graph.method.problems import checked_problem
+from guided_graph.method.tasks import TASKS, task_named
 from guided_graph.records import Problem, TaskName
-from guided_graph.tasks import TASKS, task_named
 
 # In order of preference.
 USUAL_NAMES = {

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 
 from guided_graph.answers.replies import visible_text
-from guided_graph.concepts import parse_concepts
 from guided_graph.errors import InputError
 from guided_graph.evaluation.runlog import Folder, RunLog, RunWriter
 from guided_graph.evaluation.workload import Meter, work_through
+from guided_graph.method.concepts import parse_concepts
+from guided_graph.method.problems import statement
+from guided_graph.method.prompts import Prompts, PromptSource
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.loop import run_sync
 from guided_graph.models.sampler import Reply, Sampler
 from guided_graph.models.short_reply import ask_briefly
-from guided_graph.problems import statement
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.records import sum_tokens
 from guided_graph.settings import Decoding
 

@@ -14,10 +14,10 @@ from guided_graph.evaluation.workload import Meter
 from guided_graph.graphs.guided import create_guided_graph
 from guided_graph.graphs.tree import TreeShape, create_tree_graph
 from guided_graph.isolation.sandbox import require_sandbox
+from guided_graph.method.prompts import Prompts, PromptSource
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.loop import run_sync
 from guided_graph.models.sampler import Sampler
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.records import TaskName
 from guided_graph.settings import Decoding, Settings, validate
 

@@ -10,8 +10,8 @@ from guided_graph.answers.general_extraction import plain_words
 from guided_graph.answers.math_equality import math_equal
 from guided_graph.errors import InputError
 from guided_graph.isolation.sandbox import run_tests
+from guided_graph.method.tasks import task_named
 from guided_graph.records import Problem
-from guided_graph.tasks import task_named
 
 Row = Mapping[str, Any]
 

@@ -13,7 +13,7 @@ from guided_graph.evaluation.figures import Figures
 from guided_graph.evaluation.layout import sheets
 from guided_graph.evaluation.mathml import with_math
 from guided_graph.evaluation.runlog import Entry, Folder, RunLog
-from guided_graph.problems import statement
+from guided_graph.method.problems import statement
 
 # Caps, so that the page of a huge run still opens.
 MAX_QUESTIONS = 120

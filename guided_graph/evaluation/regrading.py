@@ -11,9 +11,9 @@ from guided_graph.evaluation.grading import grade_answer, has_gold
 from guided_graph.evaluation.runlog import Folder, Record, RunLog, RunWriter
 from guided_graph.evaluation.workload import work_through
 from guided_graph.isolation.workers import CORES
+from guided_graph.method.tasks import TASKS
 from guided_graph.models.loop import run_sync
 from guided_graph.records import Candidate
-from guided_graph.tasks import TASKS
 
 
 class Grader:

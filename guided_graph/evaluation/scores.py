@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from guided_graph.concepts import concept_key
 from guided_graph.evaluation.runlog import Entry, RunLog
+from guided_graph.method.concepts import concept_key
 from guided_graph.records import Usage, total_tokens
 
 

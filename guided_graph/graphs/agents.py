@@ -13,10 +13,10 @@ from guided_graph.answers.replies import visible_text
 from guided_graph.errors import InputError
 from guided_graph.graphs.guided import create_guided_graph
 from guided_graph.graphs.native import Graph, Inline, compile_graph
+from guided_graph.method.summary import confidence
 from guided_graph.models.backends import ChatModel
 from guided_graph.records import Agreement, Candidate, Fault, Result, Usage, total_tokens
 from guided_graph.settings import RunSettings
-from guided_graph.summary import confidence
 
 
 class _ChatState(MessagesState):

@@ -5,13 +5,13 @@ from typing import Any
 
 from langgraph.config import get_stream_writer
 
-from guided_graph.concepts import first_new, has_no_more, parse_concepts
 from guided_graph.errors import SETUP_FAULTS
 from guided_graph.graphs.state import State, prompt_tokens_at_most, seconds_left, seed_of, settings_of
+from guided_graph.method.concepts import first_new, has_no_more, parse_concepts
+from guided_graph.method.problems import statement
+from guided_graph.method.prompts import Prompts, bullets
 from guided_graph.models.sampler import Reply, Sampler
 from guided_graph.models.short_reply import SHORT_REPLY_TOKENS, ask_briefly
-from guided_graph.problems import statement
-from guided_graph.prompts import Prompts, bullets
 from guided_graph.records import ExplorationStop, Fault, Usage, sum_tokens, total_tokens
 from guided_graph.settings import DEFAULT_MAX_TOKENS, MAX_BUDGET, Decoding
 

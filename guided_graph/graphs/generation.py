@@ -9,8 +9,6 @@ from typing import Any
 
 from langgraph.config import get_stream_writer
 
-from guided_graph.budget import Share, fit_to_tokens, shares, spread, wave_size
-from guided_graph.concepts import checked_concepts
 from guided_graph.errors import InputError
 from guided_graph.graphs.preparation import check_size
 from guided_graph.graphs.state import (
@@ -23,9 +21,13 @@ from guided_graph.graphs.state import (
     seed_of,
     settings_of,
 )
+from guided_graph.graphs.verifiers import Verifier, check_verifier, examples_verifier, verify
 from guided_graph.isolation.sandbox import require_sandbox
+from guided_graph.method.budget import Share, fit_to_tokens, shares, spread, wave_size
+from guided_graph.method.concepts import checked_concepts
+from guided_graph.method.problems import statement
+from guided_graph.method.tasks import TASKS
 from guided_graph.models.sampler import Sampler
-from guided_graph.problems import statement
 from guided_graph.records import (
     Candidate,
     Fault,
@@ -37,8 +39,6 @@ from guided_graph.records import (
     total_tokens,
 )
 from guided_graph.settings import DEFAULT_MAX_TOKENS
-from guided_graph.tasks import TASKS
-from guided_graph.verifiers import Verifier, check_verifier, examples_verifier, verify
 
 
 @dataclass(frozen=True)

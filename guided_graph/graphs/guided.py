@@ -7,13 +7,13 @@ from langgraph.types import Checkpointer
 from guided_graph.graphs.exploration import Explorer
 from guided_graph.graphs.generation import Solver
 from guided_graph.graphs.native import Graph
+from guided_graph.graphs.verifiers import Verifier
 from guided_graph.graphs.wiring import build_graph
+from guided_graph.method.prompts import Prompts, PromptSource
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.sampler import Sampler
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.records import TaskName
 from guided_graph.settings import Settings, validate
-from guided_graph.verifiers import Verifier
 
 _DEFAULTS = Settings()
 

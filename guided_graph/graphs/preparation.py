@@ -5,11 +5,11 @@ from typing import Any
 
 from langgraph.types import interrupt
 
-from guided_graph.concepts import checked_concepts
 from guided_graph.errors import InputError
 from guided_graph.graphs.state import STATE_FORMAT, Question, Run, State, settings_of
+from guided_graph.method.concepts import checked_concepts
+from guided_graph.method.problems import checked_problem
 from guided_graph.models.sampler import Sampler
-from guided_graph.problems import checked_problem
 from guided_graph.records import Agreement, Usage, sum_tokens
 from guided_graph.settings import MAX_BUDGET, Settings
 

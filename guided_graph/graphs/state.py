@@ -6,8 +6,8 @@ from typing import Annotated, Any, NotRequired
 from langgraph.channels import EphemeralValue, UntrackedValue
 from typing_extensions import TypedDict
 
+from guided_graph.method.problems import statement
 from guided_graph.models.sampler import seed_for
-from guided_graph.problems import statement
 from guided_graph.records import Candidate, Fault, Problem, Result, Tokens
 from guided_graph.settings import Settings
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from langgraph.config import get_stream_writer
 
-from guided_graph.budget import votes_to_settle
 from guided_graph.errors import SamplingError
 from guided_graph.graphs.generation import Solver, shares_of
 from guided_graph.graphs.state import Run, State, settings_of
+from guided_graph.method.budget import votes_to_settle
+from guided_graph.method.tasks import TASKS
+from guided_graph.method.voting import Ballot, count_votes
 from guided_graph.models.loop import on_background
 from guided_graph.records import Agreement, Branch, Candidate, Fault, StopReason, Usage, sum_tokens
-from guided_graph.tasks import TASKS
-from guided_graph.voting import Ballot, count_votes
 
 
 async def tally(solver: Solver, state: State) -> dict[str, Any]:

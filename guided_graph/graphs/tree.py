@@ -13,15 +13,15 @@ from guided_graph.graphs.exploration import EXPLORATION_SHARE, Explorer
 from guided_graph.graphs.generation import Solver
 from guided_graph.graphs.native import Graph
 from guided_graph.graphs.state import State, prompt_tokens_at_most, seconds_left, settings_of
+from guided_graph.graphs.verifiers import Verifier, read_rating
 from guided_graph.graphs.wiring import build_graph
+from guided_graph.method.problems import statement
+from guided_graph.method.prompts import Prompts, PromptSource
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.sampler import Sampler
 from guided_graph.models.short_reply import SHORT_REPLY_TOKENS, ask_briefly
-from guided_graph.problems import statement
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.records import Problem, TaskName
 from guided_graph.settings import MAX_BUDGET, MAX_CONCEPTS, Settings, Validated, validate
-from guided_graph.verifiers import Verifier, read_rating
 
 MAX_THOUGHT_CHARS = 380
 

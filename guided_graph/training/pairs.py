@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from guided_graph.evaluation.runlog import Entry
-from guided_graph.prompts import Prompts, bullets
+from guided_graph.method.prompts import Prompts, bullets
 from guided_graph.records import Candidate
 
 Format = Literal["fa", "caa", "repeated", "tree", "star"]

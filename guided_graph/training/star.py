@@ -4,12 +4,12 @@ from guided_graph.errors import InputError
 from guided_graph.evaluation.regrading import Grader
 from guided_graph.evaluation.runlog import Folder, RunLog, RunWriter
 from guided_graph.evaluation.workload import Meter, work_through
+from guided_graph.method.prompts import Prompts, PromptSource
+from guided_graph.method.tasks import TASKS
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.loop import run_sync
 from guided_graph.models.sampler import Sampler, seed_for
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.settings import Settings
-from guided_graph.tasks import TASKS
 
 
 def rationalize(

@@ -11,8 +11,8 @@ import urllib.request
 
 import aiohttp
 
+from guided_graph.method.prompts import Prompts, bullets
 from guided_graph.models.endpoint import served_models
-from guided_graph.prompts import Prompts, bullets
 from tests.simulator import simulator_process
 from tests.support import read_jsonl
 

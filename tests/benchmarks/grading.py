@@ -16,7 +16,7 @@ from human_eval.execution import check_correctness
 from guided_graph.evaluation import load_dataset
 from guided_graph.evaluation.regrading import Grader
 from guided_graph.isolation.workers import CORES
-from guided_graph.tasks import TASKS
+from guided_graph.method.tasks import TASKS
 from tests.benchmarks.common import data, row, timed
 
 

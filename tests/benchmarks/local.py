@@ -8,8 +8,8 @@ import transformers
 from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 
 from guided_graph import create_guided_graph, local_model
+from guided_graph.method.prompts import Prompts
 from guided_graph.models.hardware import best_device, fastest_dtype
-from guided_graph.prompts import Prompts
 from tests.benchmarks.common import row
 
 PROBLEM = {

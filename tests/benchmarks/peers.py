@@ -13,7 +13,7 @@ from its_hub.core.algorithms.planning_wrapper import PlanningWrapper
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from guided_graph.prompts import Prompts, bullets
+from guided_graph.method.prompts import Prompts, bullets
 
 logging.getLogger("its_hub").setLevel(logging.ERROR)
 warnings.filterwarnings("ignore", module="its_hub")

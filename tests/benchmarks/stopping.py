@@ -7,8 +7,8 @@ from collections import Counter
 from functools import partial
 
 from guided_graph import create_guided_graph, vllm_model
-from guided_graph.tasks import TASKS
-from guided_graph.voting import count_votes
+from guided_graph.method.tasks import TASKS
+from guided_graph.method.voting import count_votes
 from tests.benchmarks.common import data, endpoint, row
 from tests.benchmarks.peers import its_hub
 from tests.simulator import recorded_answers

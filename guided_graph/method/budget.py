@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from guided_graph.method.voting import Ballot
 from guided_graph.settings import Settings
-from guided_graph.voting import Ballot
 
 Share = tuple[str | None, int]
 

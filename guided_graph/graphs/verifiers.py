@@ -14,11 +14,11 @@ from guided_graph.answers.code_extraction import find_entry_point, stub_of
 from guided_graph.answers.replies import visible_text
 from guided_graph.errors import InputError
 from guided_graph.isolation.sandbox import run_tests
+from guided_graph.method.prompts import Prompts, PromptSource
 from guided_graph.models.backends import ChatModel
 from guided_graph.models.loop import on_background
 from guided_graph.models.sampler import Sampler
 from guided_graph.models.short_reply import ask_briefly
-from guided_graph.prompts import Prompts, PromptSource
 from guided_graph.records import Candidate, Problem, Tokens, sum_tokens
 from guided_graph.settings import Decoding
 

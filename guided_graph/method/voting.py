@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from guided_graph.errors import GradingError
+from guided_graph.method.tasks import Task
 from guided_graph.records import Candidate
-from guided_graph.tasks import Task
 
 
 @dataclass(frozen=True)

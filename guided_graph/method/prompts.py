@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from guided_graph.errors import InputError
-from guided_graph.problems import statement
+from guided_graph.method.problems import statement
 from guided_graph.records import Problem, TaskName
 
 PromptSource = Mapping[str, str] | str | os.PathLike[str] | None
@@ -64,7 +64,7 @@ def bullets(items: list[str]) -> str:
 
 @functools.cache
 def _built_in() -> dict[str, str]:
-    package = Path(__file__).parent
+    package = Path(__file__).parent.parent
     installed = package / "_prompts"
     return _read_folder(installed if installed.is_dir() else package.parent / "prompts")
 
