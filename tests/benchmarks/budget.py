@@ -7,7 +7,7 @@ from functools import partial
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
 
-from guided_graph import create_guided_graph, vllm_model
+from guided_graph import create_guided_graph
 from guided_graph.graphs.state import Question
 from tests.benchmarks.common import bare_client, endpoint, numbered, row
 from tests.benchmarks.peers import its_hub, textbook_graph
@@ -23,7 +23,7 @@ def run(options):
 
 
 def _compare(server, saver, concepts, samples):
-    model = vllm_model(server.url)
+    model = server.chat_model()
     create = partial(create_guided_graph, model, max_concepts=concepts, samples_per_concept=samples)
     graph, one, many = create(), numbered(1), numbered(16)
     parent = StateGraph(Question).add_node("solve", graph).add_edge(START, "solve").compile()

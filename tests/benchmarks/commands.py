@@ -44,6 +44,8 @@ def run(options):
                 concepts,
                 "--samples",
                 samples,
+                "--max-tokens",
+                server.max_tokens,
             )
             row(f"solve, {concepts} x {samples}", server.time(solve), "bare client", limit)
         with studio_client(Path(folder), server.url) as client:
@@ -52,7 +54,11 @@ def run(options):
             one_token()
             row("langgraph dev, one token: the server's own delay", server.time(one_token), "", "")
             for (concepts, samples), limit in limits.items():
-                context = {"max_concepts": concepts, "samples_per_concept": samples}
+                context = {
+                    "max_concepts": concepts,
+                    "samples_per_concept": samples,
+                    "max_tokens": server.max_tokens,
+                }
                 row(
                     f"langgraph dev, {concepts} x {samples}",
                     server.time(partial(ask, context=context)),

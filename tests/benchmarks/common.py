@@ -12,7 +12,7 @@ import urllib.request
 import aiohttp
 
 from guided_graph.method.prompts import Prompts, bullets
-from guided_graph.models.endpoint import served_models
+from guided_graph.models.endpoint import served_models, vllm_model
 from tests.simulator import simulator_process
 from tests.support import read_jsonl
 
@@ -21,6 +21,11 @@ class Endpoint:
     def __init__(self, url, simulated):
         self.url, self.simulated = url, simulated
         self.model = served_models(url)[0]
+        # A real model's lengths differ from run to run, and the luck of the longest would decide each time.
+        self.max_tokens = 2048 if simulated else 128
+
+    def chat_model(self):
+        return vllm_model(self.url, self.model, max_tokens=self.max_tokens)
 
     def take_counts(self):
         """Also resets the simulator, so that the next contender meets the same samples and a cold cache."""
@@ -102,7 +107,10 @@ async def bare_client(server, questions, concepts, samples, *, explore=True):
                 )
             )
         await asyncio.gather(
-            *(ask(session, prompts.solve("math", problem, it), n=samples, max_tokens=2048) for it in found)
+            *(
+                ask(session, prompts.solve("math", problem, it), n=samples, max_tokens=server.max_tokens)
+                for it in found
+            )
         )
 
     async with aiohttp.ClientSession(

@@ -3,7 +3,6 @@
 import tempfile
 from functools import partial
 
-from guided_graph import vllm_model
 from guided_graph.evaluation import evaluate
 from tests.benchmarks.common import bare_client, endpoint, numbered, row
 
@@ -18,5 +17,5 @@ def run(options):
             tempfile.TemporaryDirectory() as out,
         ):
             limit = server.time(partial(bare_client, server, questions, 5, 20))
-            ours = server.time(partial(evaluate, vllm_model(server.url), questions, out, progress=False))
+            ours = server.time(partial(evaluate, server.chat_model(), questions, out, progress=False))
             row(count, gpus, speed, limit, ours, f"{limit / ours:.1%}")

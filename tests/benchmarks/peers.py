@@ -42,7 +42,7 @@ async def its_hub(server, rule, questions, budget, at_once):
     )
     places = asyncio.Semaphore(at_once)
     async with _Uncapped(
-        server.url, "none", server.model, temperature=0.8, max_completion_tokens=2048
+        server.url, "none", server.model, temperature=0.8, max_completion_tokens=server.max_tokens
     ) as model:
 
         async def one(problem):
