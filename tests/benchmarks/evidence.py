@@ -40,13 +40,12 @@ def experiments(data):
     def draw(rows, count, seen=()):
         return random.Random(0).sample([row for row in rows if row not in seen], count)
 
-    pilot_code, pilot_math = draw(code, 40), draw(math, 24)
+    pilot_code, with_explorer = draw(code, 40), ("repeated", "guided", BORROWED)
     return {
         "pilot-humaneval": Experiment(pilot_code, SMALL, 4),
-        "pilot-math": Experiment(pilot_math, SMALL, 4),
-        "humaneval": Experiment(draw(code, 40, pilot_code), SMALL, 4, ("repeated", "guided", BORROWED)),
+        "pilot-math": Experiment(draw(math, 24), SMALL, 4, with_explorer),
+        "humaneval": Experiment(draw(code, 40, pilot_code), SMALL, 4, with_explorer),
         "gsm8k": Experiment(draw(words, 32), LARGE, 2),
-        "math": Experiment(draw(math, 20, pilot_math), LARGE, 2),
     }
 
 
@@ -71,7 +70,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k", "math"])
+    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k"])
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     known = experiments(options.data)
