@@ -1,5 +1,7 @@
 import asyncio
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -56,6 +58,21 @@ def test_cancelling_drops_the_rows(small_model):
     wait_until(lambda: small_model.decoder._rows)
     future.cancel()
     wait_until(lambda: small_model.decoder._thread is None, 20)
+
+
+@pytest.mark.parametrize(("max_tokens", "wait"), [(10**6, ""), (2, "future.result()")], ids=["busy", "done"])
+def test_exit_waits_for_the_decoder_to_let_go_of_its_cache(max_tokens, wait):
+    script = f"""
+import time, transformers
+from guided_graph.models import decoder
+decoder.BatchCache.__del__ = lambda _: (time.sleep(2), print("freed", flush=True))
+shape = dict(hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2)
+model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=9, eos_token_id=None, **shape))
+future = decoder.Decoder(model, None, 4, 10**7).submit(decoder.Request([1, 2], 1, 0, 1, 1, {max_tokens}))
+{wait}
+time.sleep(0.2)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "freed\n"
 
 
 def test_a_batch_stays_within_its_memory(small_model):

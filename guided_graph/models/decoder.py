@@ -19,6 +19,17 @@ from guided_graph.models.nucleus import draw_tokens
 
 # A fan-out's requests arrive over a few milliseconds. Starting them together keeps seeded runs repeatable.
 GATHER_SECONDS = 0.03
+_THREAD_NAME = "guided-graph-decoder"
+_exiting = threading.Event()
+
+
+@atexit.register
+def _join_decoders() -> None:
+    """torch aborts the process if the interpreter exits under a thread that computes, or frees a cache."""
+    _exiting.set()
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME:
+            thread.join()
 
 
 @dataclass(eq=False)
@@ -65,18 +76,18 @@ class Decoder:
         with self._lock:
             self._waiting.extend(rows)
             if self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="guided-graph-decoder", daemon=True)
+                self._thread = threading.Thread(target=self._work, name=_THREAD_NAME, daemon=True)
                 self._thread.start()
         return request.future
 
     def _work(self) -> None:
-        atexit.register(self._shut_down)
         self._gather()
         cache = BatchCache()
         while True:
             with self._lock:
+                if _exiting.is_set():
+                    self._cancel_all()
                 if not self._rows and not self._waiting:
-                    atexit.unregister(self._shut_down)
                     self._thread = None
                     return
                 newcomers = self._take_newcomers()
@@ -88,15 +99,10 @@ class Decoder:
                         row.request.future.set_exception(error)
                 self._rows, cache = [], BatchCache()
 
-    def _shut_down(self) -> None:
-        """torch aborts the process if the interpreter exits in the middle of a step."""
-        with self._lock:
-            thread = self._thread
-            self._waiting.clear()
-            for row in list(self._rows):
-                row.request.future.cancel()
-        if thread:
-            thread.join()
+    def _cancel_all(self) -> None:
+        for row in chain(self._rows, self._waiting):
+            row.request.future.cancel()
+        self._rows, self._waiting = [], deque()
 
     def _gather(self) -> None:
         seen = 0
