@@ -38,6 +38,10 @@ def test_it_is_an_ordinary_chat_model(small_model):
     )
 
 
+def test_no_kernels_are_fetched(small_model):
+    assert not small_model.llm.pipeline.model.use_kernels
+
+
 def test_control_tokens_in_a_question_stay_text(small_model):
     def prompt_tokens(text):
         return small_model.invoke(text, max_tokens=1).usage_metadata["input_tokens"]

@@ -141,6 +141,7 @@ class Watcher(transformers.TrainerCallback):
     def on_step_begin(self, args, state, control, train_dataloader, processing_class, **kwargs):
         if state.global_step == self.die_at:
             raise KeyboardInterrupt
+        assert not kwargs["model"].use_kernels
         self.steps.append(state.global_step)
         self.learnt = processing_class.decode(
             [token for token in train_dataloader.dataset[0]["labels"] if token >= 0]

@@ -1,10 +1,13 @@
-"""The checks that sampling and training both make when they load a Hugging Face model."""
+"""What sampling and training share when they load a Hugging Face model."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from guided_graph.errors import InputError
+
+# On a GPU, transformers would fetch compiled kernels from the Hub and run them, and fail where it cannot.
+NO_DOWNLOADED_KERNELS: dict[str, Any] = {"use_kernels": False}
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from pydantic import Field
 from guided_graph.errors import InputError, SamplingError
 from guided_graph.models.decoder import Decoder, Request, Row
 from guided_graph.models.hardware import best_device, cache_capacity, fastest_dtype, tune_for_cpu
-from guided_graph.models.loading import loading_model, require_chat_template
+from guided_graph.models.loading import NO_DOWNLOADED_KERNELS, loading_model, require_chat_template
 from guided_graph.settings import Decoding
 
 
@@ -109,7 +109,11 @@ def load(
     device = device or best_device()
     with loading_model(name):
         pipeline = transformers.pipeline(
-            "text-generation", model=name, device=device, dtype=dtype or fastest_dtype(device)
+            "text-generation",
+            model=name,
+            device=device,
+            dtype=dtype or fastest_dtype(device),
+            model_kwargs=dict(NO_DOWNLOADED_KERNELS),
         )
     tokenizer: Any = pipeline.tokenizer
     require_chat_template(name, tokenizer)

@@ -12,7 +12,7 @@ from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from guided_graph.errors import InputError
-from guided_graph.models.loading import loading_model, require_chat_template
+from guided_graph.models.loading import NO_DOWNLOADED_KERNELS, loading_model, require_chat_template
 from guided_graph.training.hyperparameters import TrainingSettings
 
 
@@ -58,7 +58,7 @@ class Tuning:
             fp16=cuda,
             bf16=False,
             # Mixed precision keeps its master weights in float32.
-            model_init_kwargs={"dtype": torch.float32},
+            model_init_kwargs={"dtype": torch.float32, **NO_DOWNLOADED_KERNELS},
             activation_checkpointing=cuda,
             dataloader_pin_memory=cuda,
             ddp_find_unused_parameters=False,

@@ -10,6 +10,7 @@ from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
 from guided_graph import create_guided_graph, local_model
 from guided_graph.method.prompts import Prompts
 from guided_graph.models.hardware import best_device, fastest_dtype
+from guided_graph.models.loading import NO_DOWNLOADED_KERNELS
 from tests.benchmarks.common import row
 
 PROBLEM = {
@@ -44,7 +45,11 @@ def run(options):
 
     device = best_device()
     pipeline = transformers.pipeline(
-        "text-generation", model=options.local_model, device=device, dtype=fastest_dtype(device)
+        "text-generation",
+        model=options.local_model,
+        device=device,
+        dtype=fastest_dtype(device),
+        model_kwargs=dict(NO_DOWNLOADED_KERNELS),
     )
     model, tokenizer = pipeline.model, pipeline.tokenizer
     prompts = [Prompts().solve("math", PROBLEM, concept) for concept in CONCEPTS]
