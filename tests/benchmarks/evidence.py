@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from guided_graph.evaluation.grading import gold_text
 from tests.support import read_jsonl, write_jsonl
 
 SMALL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -33,7 +34,7 @@ def experiments(data):
     math = read_jsonl(data / "math500.jsonl")[40:]
     math = [row for row in math if row["level"] <= 2 and "[asy]" not in row["question"]]
     words = [
-        {"question": row["question"], "answer": row["ground_truth"].rpartition("A: ")[2]}
+        {"question": row["question"], "answer": gold_text(row["ground_truth"])}
         for row in read_jsonl(data / "gsm8k_model_solutions.jsonl")[3:]
     ]
 
