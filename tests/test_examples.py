@@ -20,6 +20,7 @@ from tests.simulator import MODEL
 from tests.support import ROOT, boxed, questions, read_jsonl, solutions, write_jsonl
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMAND = re.compile(r".*(?:guided-graph|-m guided_graph) ")
 
 
 def blocks(page, language):
@@ -103,15 +104,19 @@ def commands_on(page):
     text = "".join(blocks(page, "sh")).replace("\\\n", " ")
     variables = re.findall(r"^\w+=.*$", text, re.M)
     for statement in re.findall(r"(?ms:^for .*?^done$)|.+", text):
-        echo, found = re.subn(r".*(?:guided-graph|-m guided_graph) ", "show ", statement)
+        echo, found = COMMAND.subn("show ", statement)
         if found:
             script = "\n".join([r"""show() { printf '%s\t' "$@"; echo; }""", *variables, echo])
             lines = subprocess.check_output(["bash", "-ec", script], text=True).splitlines()
             yield from (line.split("\t")[:-1] for line in lines)
 
 
-@pytest.mark.parametrize("name", ["README.md", "embedding.md", "evaluation.md", "models.md", "training.md"])
-def test_commands_in_the_manual(name, server, model, tmp_path, monkeypatch, sandbox):
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if COMMAND.search("".join(blocks(page, "sh")))],
+    ids=lambda page: page.name,
+)
+def test_commands_in_the_manual(page, server, model, tmp_path, monkeypatch, sandbox):
     """The simulator stands in for every model, and five questions for every data set."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stdin", io.StringIO('def double(x):\n    """double(2) == 4"""\n'))
@@ -121,7 +126,6 @@ def test_commands_in_the_manual(name, server, model, tmp_path, monkeypatch, sand
         lambda name, **_: [Row("", it | {"question": f"{it['question']} {name}"}) for it in questions(5)],
     )
     write_jsonl(tmp_path / "questions.jsonl", questions(5))
-    [page] = [page for page in PAGES if page.name == name]
     for arguments in commands_on(page):
         if arguments[0] == "train":  # It names a 3B model; test_training.py trains a tiny one.
             assert (tmp_path / build_parser().parse_args(arguments).data / "train.jsonl").exists()
