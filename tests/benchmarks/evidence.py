@@ -27,6 +27,7 @@ class Experiment(NamedTuple):
     model: str
     samples_per_concept: int
     arms: tuple = ("repeated", "guided")
+    max_tokens: int = 320
 
 
 def experiments(data):
@@ -41,12 +42,15 @@ def experiments(data):
     def draw(rows, count, seen=()):
         return random.Random(0).sample([row for row in rows if row not in seen], count)
 
-    pilot_code, with_explorer = draw(code, 40), ("repeated", "guided", BORROWED)
+    pilot_code, pilot_math = draw(code, 40), draw(math, 24)
+    with_explorer = ("repeated", "guided", BORROWED)
     return {
         "pilot-humaneval": Experiment(pilot_code, SMALL, 4),
-        "pilot-math": Experiment(draw(math, 24), SMALL, 4, with_explorer),
+        "pilot-math": Experiment(pilot_math, SMALL, 4, with_explorer),
         "humaneval": Experiment(draw(code, 40, pilot_code), SMALL, 4, with_explorer),
         "gsm8k": Experiment(draw(words, 32), LARGE, 2),
+        # A higher limit, since 320 tokens cut off guided math solutions more often than repeated ones.
+        "math": Experiment(draw(math, 24, pilot_math), LARGE, 2, max_tokens=512),
     }
 
 
@@ -63,7 +67,8 @@ def run_arm(experiment, arm, folder):
         only_explore = ["--concepts", 4, "--budget", 1, "--max-tokens", 1]
         command("eval", questions, "--model", LARGE, *only_explore, "--out", concepts)
         method = ["--concepts-from", concepts]
-    budget = ["--concepts", 4, "--samples", experiment.samples_per_concept, "--max-tokens", 320]
+    budget = ["--concepts", 4, "--samples", experiment.samples_per_concept]
+    budget += ["--max-tokens", experiment.max_tokens]
     command("eval", questions, "--model", experiment.model, *budget, *method, "--out", folder / arm)
 
 
@@ -71,7 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k"])
+    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k", "math"])
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     known = experiments(options.data)
