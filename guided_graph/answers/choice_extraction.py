@@ -9,6 +9,7 @@ from guided_graph.answers.math_equality import cheaply_equal
 from guided_graph.answers.notation import without_text_commands
 from guided_graph.answers.replies import (
     ANSWER_CUE,
+    ANSWER_CUE_WORDS,
     HEDGE,
     RETRACTION,
     after_cue,
@@ -24,7 +25,7 @@ _CUE = re.compile(
     r"|\bi(?:'ll|'d| will| would)? (?:choose|pick|select|go with)\b",
     re.I | re.M,
 )
-_CUE_WORDS = ("answer", "result", "option", "choice", "choose", "pick", "select", "go with")
+_CUE_WORDS = (*ANSWER_CUE_WORDS, "option", "choice", "choose", "pick", "select", "go with")
 _VERDICT = re.compile(
     r"(?<![\w'])\(?([A-Z])\)?\**(?: \([^()\n]{1,60}\))? is (?:the )?(?:correct|right|best"
     r"|answer)\b(?! (?:only|about|if))"
@@ -57,11 +58,11 @@ class _Reader:
             return None
         claims = [
             (cue.end(), after_cue(text, cue.end(), 400), True)
-            for cue in find_cues(_CUE, text, *_CUE_WORDS)[-20:]
+            for cue in find_cues(_CUE, text, _CUE_WORDS)[-20:]
             if not is_supposed(text, cue.start())
         ]
         claims += [(start, content or "", False) for start, _, content in found[-20:]]
-        claims += [(match.start(), match[1], False) for match in find_cues(_VERDICT, text, " is ")]
+        claims += [(match.start(), match[1], False) for match in find_cues(_VERDICT, text, (" is ",))]
         for position, claim, announced in sorted(claims, reverse=True)[:40]:
             if letter := self._pick(claim):
                 afterthought = second_thoughts(text, position)

@@ -2,7 +2,7 @@
 
 import re
 
-from guided_graph.answers.replies import ANSWER_CUE, after_cue, find_cues, first_answer
+from guided_graph.answers.replies import ANSWER_CUE, ANSWER_CUE_WORDS, after_cue, find_cues, first_answer
 
 _REFUSAL = re.compile(
     r"(?:(?:i'm |i am )?sorry,? (?:but )?|as an ai[^.,]{0,40}, )?"
@@ -22,6 +22,6 @@ def plain_words(answer: str) -> str:
 
 
 def _find(text: str) -> str | None:
-    cues = find_cues(ANSWER_CUE, text, "answer", "result")
+    cues = find_cues(ANSWER_CUE, text, ANSWER_CUE_WORDS)
     answer = after_cue(text, cues[-1].end(), len(text)).replace("**", "") if cues else text.strip()
     return answer if answer and not _REFUSAL.match(answer) else None

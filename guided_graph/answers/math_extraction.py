@@ -7,6 +7,7 @@ from guided_graph.answers.math_equality import cheaply_equal
 from guided_graph.answers.notation import NUMBER_WORDS, SCALE_WORDS, UNITS
 from guided_graph.answers.replies import (
     ANSWER_CUE,
+    ANSWER_CUE_WORDS,
     HEDGE,
     RETRACTION,
     after_cue,
@@ -21,6 +22,7 @@ MAX_ANSWER_CHARS = 1000
 _Span = tuple[int, int, str]
 
 _CUE = re.compile(rf"{ANSWER_CUE.pattern}|(?-i:^A:)|^####(?= ?[-$]?[\d,./]+ ?$)", re.I | re.M)
+_CUE_WORDS = (*ANSWER_CUE_WORDS, "a:", "####")
 _CHECK = re.compile(
     r"(?:^|[.!] )[ \t#*(]{0,8}(?:(?:quick |sanity |double-)?check(?:ing)?\b|verif(?:y|ying|ication)\b|note\b"
     r"|(?:to|let(?:'s| us| me)|we (?:can|may)|as a) (?:double-)?(?:check|verify|confirm)"
@@ -71,7 +73,7 @@ def _find(text: str) -> str | None:
     found = [box for box in boxes(text) if box[2] not in ("...", "\\ldots", "\\dots", "answer")]
     cues = [
         cue
-        for cue in find_cues(_CUE, text, "answer", "result", "a:", "####")
+        for cue in find_cues(_CUE, text, _CUE_WORDS)
         if not _announces_nothing(text, cue.start(), cue.end())
     ]
     found = _before_the_check(text, found, cues)

@@ -23,6 +23,7 @@ ANSWER_CUE = re.compile(
     r"|\banswer[ \t*_]{0,6}(?:[:：=]|[-–—] )|^[ \t#*]{0,8}answer[ \t*]{0,6}$|<answer>",
     re.I | re.M,
 )
+ANSWER_CUE_WORDS = ("answer", "result")
 RETRACTION = re.compile(
     r"\b(?:(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)"
     r"|an? (?:mistake|error))"
@@ -96,7 +97,7 @@ def second_thoughts(text: str, position: int) -> str | None:
     return text[doubts[-1].start() :] if doubts and not _RELIEF.search(text, doubts[-1].end()) else None
 
 
-def find_cues(pattern: re.Pattern[str], text: str, *keywords: str) -> list[re.Match[str]]:
+def find_cues(pattern: re.Pattern[str], text: str, keywords: tuple[str, ...]) -> list[re.Match[str]]:
     """`finditer`, on only the lines that hold a keyword, since the cue patterns are slow to scan with."""
     cues: list[re.Match[str]] = []
     start = 0

@@ -11,7 +11,7 @@ from guided_graph.evaluation import diversity, experiment
 from guided_graph.evaluation.datasets import load_dataset
 from guided_graph.evaluation.runlog import RunLog
 from guided_graph.training.exporting import PROMPTS_FOLDER
-from guided_graph.training.star import rationalize
+from guided_graph.training.star import rationalize, require_gold_answers
 
 
 def evaluate(options: Options) -> int:
@@ -23,8 +23,8 @@ def evaluate(options: Options) -> int:
     dataset = load_dataset(
         options.pop("data"), columns=columns, seed=options.get("seed", 0), **take(options, "task", "limit")
     )
-    if star and (not dataset.has_gold or "code" in dataset.tasks):
-        raise InputError("STaR's hint is the gold answer, and these questions have none.")
+    if star:
+        require_gold_answers(item for _, item in dataset)
     if not dataset.has_gold:
         print(
             "No answer column was found, so nothing will be graded. --column answer=NAME names one.",

@@ -1,6 +1,9 @@
 """STaR's second chance: a question that no sample solved is asked again, with its answer as a hint."""
 
+from collections.abc import Iterable
+
 from guided_graph.errors import InputError
+from guided_graph.evaluation.columns import Item
 from guided_graph.evaluation.regrading import Grader
 from guided_graph.evaluation.runlog import Folder, RunLog, RunWriter
 from guided_graph.evaluation.workload import Meter, work_through
@@ -10,6 +13,11 @@ from guided_graph.models.backends import ChatModel
 from guided_graph.models.loop import run_sync
 from guided_graph.models.sampler import Sampler, seed_for
 from guided_graph.settings import Settings
+
+
+def require_gold_answers(items: Iterable[Item]) -> None:
+    if not all("answer" in item for item in items):
+        raise InputError("STaR's hint is the gold answer, and these questions have none.")
 
 
 def rationalize(
@@ -24,8 +32,7 @@ def rationalize(
                 f"{log.setup['method']} run of {log.setup['model']}."
             )
         settings, templates = Settings.model_construct(**log.setup["settings"]), Prompts(log.setup["prompts"])
-        if not all("answer" in entry.item for entry in log):
-            raise InputError("STaR's hint is the gold answer, and these questions have none.")
+        require_gold_answers(entry.item for entry in log)
         unsolved = log.awaiting_hints()
 
         async def one(question_id: str) -> None:
