@@ -57,6 +57,26 @@ def test_changed_settings_are_refused_by_name(model, tmp_path, change, named):
     assert (tmp_path / "run.jsonl").read_bytes() == before
 
 
+@pytest.mark.parametrize("role", ["model", "explorer"])
+@pytest.mark.parametrize(
+    "option", [{"presence_penalty": 1.5}, {"stop": ["."]}, {"extra_body": {"top_k": 7}}], ids=str
+)
+def test_changed_options_of_a_model_are_refused(server, model, tmp_path, role, option):
+    arguments = {"model": model, "explorer": model, "data": questions(1), "out": tmp_path, **SMALL}
+    evaluate(**arguments)
+    [name] = option.get("extra_body", option)
+    with pytest.raises(InputError, match=f"is now .*{name}"):
+        evaluate(**arguments | {role: vllm_model(server.url, **option)})
+
+
+def test_a_key_in_the_request_body_is_sent_and_not_logged(server, tmp_path):
+    for key in ("sk-first", "sk-second"):
+        model = vllm_model(server.url, extra_body={"api_key": key})
+        evaluate(model, questions(1), tmp_path, explorer=model, **SMALL)
+    assert server.requests[0]["api_key"] == "sk-first"
+    assert "sk-" not in (tmp_path / "run.jsonl").read_text(encoding="utf-8")
+
+
 def test_a_new_url_key_concurrency_or_more_questions_are_fine(model, tmp_path):
     evaluate(model, questions(2), tmp_path, **SMALL)
     with Simulator(api_key="sk-secret") as other:

@@ -77,14 +77,17 @@ def evaluate(
         else create_guided_graph(model, explorer=explorer, **options)
     )
     sampler, templates = Sampler(model), Prompts(prompts)
+    scout = None if explorer is None else Sampler(explorer)
     setup: Record = {
         "method": method,
         "model": sampler.model_name,
         "extra_body": sampler.extra_body,
+        "model_options": sampler.own_options,
         "explorer": (source.setup["explorer"] or source.setup["model"])
         if source is not None
-        else explorer and Sampler(explorer).model_name,
-        "explorer_decoding": explorer and Sampler(explorer).decoding(Decoding()).model_dump(),
+        else scout and scout.model_name,
+        "explorer_decoding": scout and scout.decoding(Decoding()).model_dump(),
+        "explorer_options": scout and scout.own_options | (scout.extra_body or {}),
         "concepts_from": None if source is None else digest(source.setup),
         "tree": TreeShape(**shape).model_dump() if method == "tree" else None,
         "settings": checked.model_dump(exclude={"task"}) | sampler.decoding(checked).model_dump(),

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import random
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,12 @@ FIRST_BACKOFF_SECONDS = 0.25
 MAX_BACKOFF_SECONDS = 30.0
 # A stalled request has already waited out a whole timeout.
 MAX_TIMEOUT_RETRIES = 2
+
+_OWN_OPTIONS = (
+    "presence_penalty frequency_penalty repetition_penalty repeat_penalty top_k min_p logit_bias stop "
+    "reasoning_effort"
+).split()
+_NAMES_A_KEY = re.compile(r"api.?key|secret|password|authorization", re.I)
 
 
 @dataclass
@@ -69,7 +76,15 @@ class Sampler:
 
     @property
     def extra_body(self) -> Any:
-        return self._backend.setting("extra_body")
+        """Without the keys that some gateways take in the body, since this is logged."""
+        body = self._backend.setting("extra_body")
+        return body and {name: value for name, value in body.items() if not _NAMES_A_KEY.search(name)}
+
+    @property
+    def own_options(self) -> dict[str, Any]:
+        """What shapes the samples, and only the model can set."""
+        options = {name: self._backend.setting(name) for name in _OWN_OPTIONS}
+        return {name: it for name, it in options.items() if isinstance(it, int | float | str | list | dict)}
 
     def questions_at_once(self, samples_each: int) -> int:
         """Enough to keep the model busy while some of them explore or wait for their slowest sample."""
