@@ -1,5 +1,6 @@
 """Read a concept's name out of a model's reply, and tell a new concept from a rewording."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -88,6 +89,7 @@ def parse_concepts(reply: str, *, truncated: bool = False) -> list[str]:
     return names
 
 
+@functools.lru_cache(maxsize=256)  # Each step of exploration compares with all concepts so far.
 def concept_key(name: str) -> str:
     """Equal for rewordings: case, accents, articles, possessives, plurals, word order and dashes."""
     words = _words(name) - _SORTS or _words(name)
