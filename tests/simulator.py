@@ -51,6 +51,7 @@ class Behaviour:
     context_tokens: int = 32768
     knows_vllm_fields: bool = True
     queue_limit: float = math.inf
+    """In samples, as vLLM counts them."""
     fault_rate: float = 0
     recorded: dict = field(default_factory=dict)
     """The answers to give to each question, in order."""
@@ -113,7 +114,7 @@ class Simulator:
         self.headers = deque(maxlen=100)
         self._gpus = [_Gpu(self) for _ in range(self.behaviour.gpus)]
         self._faults = random.Random(0)
-        self.active = 0
+        self.active = self._samples_held = 0
         self.reset()
 
     def reset(self):
@@ -181,7 +182,9 @@ class Simulator:
             return 400, "Only one completion choice is allowed"
         if not behaviour.knows_vllm_fields and (unknown := {"top_k", "presence_penalty"} & body.keys()):
             return 422, f"Unexpected fields in the request: {unknown}"
-        if self.active >= behaviour.queue_limit:
+        if re.search("[\ud800-\udfff]", prompt):
+            return 400, "TextEncodeInput must be Union[TextInputSequence, ...]"
+        if self._samples_held + n > behaviour.queue_limit:
             return 503, "The engine is currently busy and cannot accept new requests."
         return None
 
@@ -196,6 +199,7 @@ class Simulator:
         if refusal := self._refusal(body, prompt, request) or (isinstance(fault, int) and (fault, "Failing")):
             return web.json_response({"error": {"message": refusal[1]}}, status=refusal[0])
         self.active += 1
+        self._samples_held += body.get("n", 1)
         self.most_active = max(self.most_active, self.active)
         try:
             if fault == "stall":
@@ -209,6 +213,7 @@ class Simulator:
             return await self._complete(body, prompt)
         finally:
             self.active -= 1
+            self._samples_held -= body.get("n", 1)
 
     async def _complete(self, body, prompt):
         n = 1 if self.behaviour.n_mode == "ignore" else body.get("n", 1)

@@ -14,6 +14,7 @@ from langgraph.graph import START, StateGraph
 
 from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, vllm_model
 from guided_graph.graphs.state import Question
+from guided_graph.models import sampler
 from guided_graph.models.traffic import Patience
 from guided_graph.records import Result
 from tests.simulator import Simulator, asks_for_a_name, concept_name
@@ -83,7 +84,7 @@ def test_samples_that_a_server_aborts_are_drawn_again(server, model):
 
 @pytest.mark.usefixtures("either_route")
 def test_a_queue_full_of_our_own_requests_is_waited_for():
-    with Simulator(speed=1, median_tokens=60, queue_limit=1) as server:
+    with Simulator(speed=1, median_tokens=60, queue_limit=2) as server:
         inputs = QUESTION | {"given_concepts": ["a", "b", "c"]}
         result = create_guided_graph(vllm_model(server.url), samples_per_concept=2).invoke(inputs)
         assert (len(result["candidates"]), result["errors"]) == (6, [])
@@ -91,6 +92,30 @@ def test_a_queue_full_of_our_own_requests_is_waited_for():
         server.behaviour.queue_limit = 0
         with pytest.raises(SamplingError, match="overloaded"):
             create_guided_graph(vllm_model(server.url)).invoke(inputs)
+
+
+def test_an_answer_ends_the_wait_for_room(monkeypatch):
+    monkeypatch.setattr(sampler, "FIRST_BACKOFF_SECONDS", 3600)
+    monkeypatch.setattr(sampler, "MAX_BACKOFF_SECONDS", 3600)
+    with Simulator(speed=1, median_tokens=150, queue_limit=2) as server:
+        graph = create_guided_graph(vllm_model(server.url), samples_per_concept=2)
+        result = asyncio.run(asyncio.wait_for(graph.ainvoke(QUESTION | {"given_concepts": list("abc")}), 60))
+    assert (len(result["candidates"]), result["usage"]["requests"]) == (6, 3)
+
+
+def test_more_samples_than_the_queue_ever_holds_are_drawn_one_by_one():
+    with Simulator(speed=10, median_tokens=60, queue_limit=3) as server:
+        graph = create_guided_graph(vllm_model(server.url), max_concepts=0, samples_per_concept=8)
+        result = graph.invoke(QUESTION)
+        assert (len(result["candidates"]), result["errors"]) == (8, [])
+        server.behaviour.queue_limit = 8
+        assert graph.invoke(QUESTION)["usage"]["requests"] == 1
+
+
+def test_half_an_emoji_does_not_stop_a_question(server, model):
+    graph = create_guided_graph(model, max_concepts=1, samples_per_concept=2)
+    assert graph.invoke({"question": "Q1 \ud83d and \U0001f642"})["errors"] == []
+    assert ["Q1 \ufffd and \U0001f642" in prompt for prompt in server.prompts] == [True, True]
 
 
 def test_a_queue_that_moves_is_no_timeout():

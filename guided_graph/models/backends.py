@@ -60,6 +60,10 @@ class Backend:
         """Whether a server holds requests of ours that it has yet to answer."""
         return False
 
+    async def wait_for_room(self, seconds: float) -> None:
+        """Wait for at most `seconds`, and less if a request of ours leaves the server's queue."""
+        await asyncio.sleep(seconds)
+
     def adapt_to(self, rejection: str) -> bool:
         """Leave out what the server named in a rejection. Returns whether to ask again."""
         return False

@@ -21,7 +21,7 @@ _ADVICE: dict[FaultKind, str] = {
     "unreachable": "Cannot connect to {}. Check the URL, and that the server is running.",
     "denied": "{} refused the API key. Pass api_key=, or set GUIDED_GRAPH_API_KEY for the command line.",
     "not_found": "{} has no such model or path. Check the model's name, and that the URL ends in /v1.",
-    "too_long": "The prompt is too long for {}. Shorten the question, lower max_tokens, "
+    "too_long": "The prompt or max_tokens is too long for {}. Shorten the question, lower max_tokens, "
     "or serve a longer context.",
     "timeout": "{} did not answer in time. Raise timeout=, or send less at once.",
     "unavailable": "{} is failing or overloaded. Look at its log, or try again later.",

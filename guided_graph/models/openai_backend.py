@@ -35,6 +35,9 @@ class OpenAIBackend(ManySamplesBackend):
     def is_at_work(self) -> bool:
         return self._patience.is_waiting
 
+    async def wait_for_room(self, seconds: float) -> None:
+        await on_background(self._patience.next_answer(seconds))
+
     def adapt_to(self, rejection: str) -> bool:
         if not any(name in rejection for name in NEUTRAL_VLLM_SETTINGS | NEUTRAL_PENALTIES):
             return False

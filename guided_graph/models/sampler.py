@@ -104,6 +104,8 @@ class Sampler:
         """Sample i is drawn with `seed + i`, as vLLM does it. `changes` override `decoding`."""
         settings = {name: getattr(decoding, name) for name in Decoding.model_fields} | changes
         settings = {name: value for name, value in settings.items() if value is not None}
+        # No tokenizer takes half of a surrogate pair, which is what an emoji cut in two leaves in JSON.
+        prompt = prompt.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         reply = Reply()
         arrived: dict[int, Draw] = {}
 
@@ -116,13 +118,16 @@ class Sampler:
         async def fill(first: int, count: int) -> None:
             try:
                 if count == 1 or self._takes_n:
+                    too_many_to_queue = False
                     try:
                         await request(first, count)
                     except SamplingError as error:
-                        if count == 1 or error.kind != "rejected":
+                        # vLLM gives each sample a place in its queue, so a large n may never fit.
+                        too_many_to_queue = says_queue_is_full(error)
+                        if count == 1 or not (error.kind == "rejected" or too_many_to_queue):
                             raise
                         await request(first, 1)  # If this works, it was n that the server refused.
-                    if count > 1 and first + 1 not in arrived:
+                    if count > 1 and first + 1 not in arrived and not too_many_to_queue:
                         self._takes_n = False
                 await asyncio.gather(*(fill(i, 1) for i in range(first, first + count) if i not in arrived))
             except SamplingError as error:
@@ -156,10 +161,13 @@ class Sampler:
                 if fault.kind == "rejected" and not adapted and backend.adapt_to(error_text(error)):
                     adapted = True
                     continue
-                timeouts += fault.kind == "timeout"
                 # A queue that is full of our own requests will empty, so waiting for it uses up no retry.
-                turned_away += retries > 0 and says_queue_is_full(error) and backend.is_at_work
-                if not fault.transient or attempt - turned_away >= retries or timeouts > MAX_TIMEOUT_RETRIES:
+                if retries and says_queue_is_full(error) and backend.is_at_work:
+                    await backend.wait_for_room(_backoff(turned_away, error))
+                    turned_away += 1
+                    continue
+                timeouts += fault.kind == "timeout"
+                if not fault.transient or attempt >= retries or timeouts > MAX_TIMEOUT_RETRIES:
                     raise fault from None  # The cause may quote the key.
                 await asyncio.sleep(_backoff(attempt, error))
                 attempt += 1

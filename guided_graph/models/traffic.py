@@ -79,10 +79,20 @@ class Patience:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._waiting_since: dict[asyncio.Task[Any], float] = {}
+        self._turned_away: dict[asyncio.Future[None], None] = {}
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting_since)
+
+    async def next_answer(self, seconds: float) -> None:
+        """Each answered request ends the oldest of these waits."""
+        turn = asyncio.get_running_loop().create_future()
+        self._turned_away[turn] = None
+        try:
+            await asyncio.wait([turn], timeout=seconds)
+        finally:
+            self._turned_away.pop(turn, None)
 
     async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
         task = asyncio.create_task(request)
@@ -96,6 +106,9 @@ class Patience:
             result = task.result()
             later = itertools.takewhile(lambda other: other is not task, reversed(self._waiting_since))
             self._waiting_since.update(dict.fromkeys(later, time.monotonic()))
+            if turn := next(iter(self._turned_away), None):
+                del self._turned_away[turn]
+                turn.set_result(None)
             return result
         finally:
             task.cancel()
