@@ -178,6 +178,8 @@ class Simulator:
             return 404, f"The model `{body['model']}` does not exist."
         if len(prompt) // 4 > behaviour.context_tokens:
             return 400, f"This model's maximum context length is {behaviour.context_tokens} tokens."
+        if (body.get("max_completion_tokens") or 0) > behaviour.context_tokens:
+            return 400, f"max_tokens cannot be greater than max_model_len={behaviour.context_tokens}."
         if n > 128 or (n > 1 and (behaviour.n_mode == "refuse" or body.get("temperature") == 0)):
             return 400, "Only one completion choice is allowed"
         if not behaviour.knows_vllm_fields and (unknown := {"top_k", "presence_penalty"} & body.keys()):
@@ -259,6 +261,12 @@ class Simulator:
         self.headers.append(request.headers.copy())
         return web.json_response({"object": "list", "data": [{"id": MODEL}]})
 
+    async def _metrics(self, request):
+        return web.Response(
+            text=f"vllm:num_requests_running {sum(gpu.running for gpu in self._gpus)}\n"
+            f"vllm:generation_tokens_total {self.decoded_tokens}\n"
+        )
+
     async def _take_counts(self, request):
         counts = {**self.usage, "decoded_tokens": self.decoded_tokens}
         self.reset()
@@ -270,6 +278,7 @@ class Simulator:
             [
                 web.post("/v1/chat/completions", self._chat),
                 web.get("/v1/models", self._models),
+                web.get("/metrics", self._metrics),
                 web.post("/counts", self._take_counts),
             ]
         )
