@@ -112,8 +112,9 @@ def test_more_samples_than_the_queue_ever_holds_are_drawn_one_by_one():
         assert graph.invoke(QUESTION)["usage"]["requests"] == 1
 
 
-def test_half_an_emoji_does_not_stop_a_question(server, model):
-    graph = create_guided_graph(model, max_concepts=1, samples_per_concept=2)
+@pytest.mark.parametrize("cap", [None, 100_000])
+def test_half_an_emoji_does_not_stop_a_question(server, model, cap):
+    graph = create_guided_graph(model, max_concepts=1, samples_per_concept=2, max_total_tokens=cap)
     assert graph.invoke({"question": "Q1 \ud83d and \U0001f642"})["errors"] == []
     assert ["Q1 \ufffd and \U0001f642" in prompt for prompt in server.prompts] == [True, True]
 

@@ -109,6 +109,13 @@ def test_tree_paths_stay_out_of_the_prompt(model, tmp_path):
     }
 
 
+def test_half_an_emoji_is_exported_as_the_model_saw_it(model, tmp_path):
+    evaluate(model, [{"question": "Q1 \ud83d?", "answer": 42}], tmp_path / "run", **SMALL)
+    export(tmp_path / "run", tmp_path / "out", per_question=1)
+    [(prompt, _)] = pairs(tmp_path / "out")
+    assert "Q1 \ufffd?" in prompt
+
+
 def test_exports_that_cannot_work_are_refused(run, model, tmp_path):
     export(run, tmp_path / "out", format="fa")
     with pytest.raises(InputError, match="exists"):
@@ -155,7 +162,7 @@ def test_sample_export_train_resume_and_evaluate(run, tiny_model, tmp_path, lora
     rows = read_jsonl(data / "train.jsonl")
     write_jsonl(
         data / "train.jsonl",
-        [*rows, {**rows[0], "completion": [{"role": "assistant", "content": "a " * 300}]}],
+        [*rows, {**rows[0], "completion": [{"role": "assistant", "content": "\ud83d" + "a " * 300}]}],
     )
     options = {"model": tiny_model, "learning_rate": 0.02, "max_length": 250, "lora_rank": lora_rank}
     with pytest.raises(KeyboardInterrupt):

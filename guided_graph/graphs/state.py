@@ -7,6 +7,7 @@ from langgraph.channels import EphemeralValue, UntrackedValue
 from typing_extensions import TypedDict
 
 from guided_graph.method.problems import statement
+from guided_graph.method.prompts import well_formed
 from guided_graph.models.sampler import seed_for
 from guided_graph.records import Candidate, Fault, Problem, Result, Tokens
 from guided_graph.settings import Settings
@@ -91,4 +92,4 @@ def seed_of(run: Run, offset: int) -> int | None:
 
 def prompt_tokens_at_most(prompt: str) -> int:
     """A generous guess, for use before a server has counted."""
-    return len(prompt.encode()) // 2 + 40
+    return len(well_formed(prompt).encode()) // 2 + 40

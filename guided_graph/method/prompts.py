@@ -58,6 +58,11 @@ class Prompts:
         return self.render(task, "guided", question=statement(problem), concept=concept)
 
 
+def well_formed(text: str) -> str:
+    """No tokenizer takes half of a surrogate pair, which is what an emoji cut in two leaves in JSON."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def bullets(items: list[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 

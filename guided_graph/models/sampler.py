@@ -12,6 +12,7 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from langgraph.errors import GraphBubbleUp
 
 from guided_graph.errors import InputError, SamplingError
+from guided_graph.method.prompts import well_formed
 from guided_graph.models.backends import Backend, ChatModel, Draw, ManySamplesBackend
 from guided_graph.models.faults import diagnose, error_text, says_queue_is_full
 from guided_graph.records import Tokens, sum_tokens
@@ -104,8 +105,7 @@ class Sampler:
         """Sample i is drawn with `seed + i`, as vLLM does it. `changes` override `decoding`."""
         settings = {name: getattr(decoding, name) for name in Decoding.model_fields} | changes
         settings = {name: value for name, value in settings.items() if value is not None}
-        # No tokenizer takes half of a surrogate pair, which is what an emoji cut in two leaves in JSON.
-        prompt = prompt.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        prompt = well_formed(prompt)
         reply = Reply()
         arrived: dict[int, Draw] = {}
 

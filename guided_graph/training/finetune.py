@@ -9,6 +9,7 @@ from typing import Any
 from guided_graph.errors import InputError, needs_extra
 from guided_graph.evaluation.runlog import Folder
 from guided_graph.evaluation.tables import read_rows
+from guided_graph.method.prompts import well_formed
 from guided_graph.settings import validate
 from guided_graph.training.exporting import PROMPTS_FOLDER, SPLITS
 from guided_graph.training.hyperparameters import TrainingSettings
@@ -61,7 +62,7 @@ def _read_pairs(path: Path) -> list[dict[str, Any]]:
             raise InputError(
                 f"{path}, {row.place}: {row.fault or 'expected prompt and completion, as lists of messages'}."
             )
-        pairs.append(pair)
+        pairs.append(json.loads(well_formed(json.dumps(pair, ensure_ascii=False))))
     if not pairs:
         raise InputError(f"{path} is empty. Export more questions, with a validation share above 0.")
     return pairs

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from guided_graph.evaluation.runlog import Entry
-from guided_graph.method.prompts import Prompts, bullets
+from guided_graph.method.prompts import Prompts, bullets, well_formed
 from guided_graph.records import Candidate
 
 Format = Literal["fa", "caa", "repeated", "tree", "star"]
@@ -39,8 +39,8 @@ def training_pairs(
     heading = f"Concepts:\n{bullets(concepts)}\n\nSolution:\n" if format == "caa" else ""
     return [
         {
-            "prompt": [{"role": "user", "content": prompt}],
-            "completion": [{"role": "assistant", "content": heading + solution}],
+            "prompt": [{"role": "user", "content": well_formed(prompt)}],
+            "completion": [{"role": "assistant", "content": well_formed(heading + solution)}],
         }
         for solution in solutions[:cap]
     ]
