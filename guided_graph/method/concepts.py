@@ -29,8 +29,15 @@ _NO_MORE = re.compile(
     r"|i (?:cannot|can't|can not|don't|do not) (?:think of|find|name|see|have) an(?:y|other))",
     re.I,
 )
+# What follows "is" in these only praises the concept.
+_PRAISE = (
+    r"(?:a well|(?:\w+ly )?(?:used|useful|helpful|applied(?= (?:here|to|in|by)\b|\W*$))\b"
+    rf"|(?:the|an?) (?:most \w+|best|good) {_KINDS}\b)"
+)
 _ANNOUNCEMENT = re.compile(
-    rf"\b{_KINDS}\b[^.:]*? (?:is(?! a well)|would be|could be)(?: called| known as)?:? (.+)", re.I
+    rf"\b{_KINDS}\b[^.:]*? (?<!that )(?<!which )(?:is|would be|could be)(?! {_PRAISE})"
+    r"(?: called| known as)?:? (.+)",
+    re.I,
 )
 _ADVICE = re.compile(
     r"(?:^(?:try )?|\b(?:solved|solve it|solve this(?: problem)?|involves|requires|can|could"
@@ -40,9 +47,9 @@ _ADVICE = re.compile(
 )
 _EXPLANATION = re.compile(
     r"[:;]|, an? | [-–—] |—| \(|(?<!\bSt)(?<!\bvs)(?<!\b[A-Z])\.(?: |$)|!(?: |$)"
-    r"|,? (?:which|that|because|since|where|as it|also|helps?|states|says|applies|allows|in this"
-    r"|for this|here"
-    r"|(?:is|are) (?:helpful|useful|used|applicable|relevant|key|needed|the key|a useful|another)"
+    r"|,? (?:which|that|because|but|specifically|since|where|as it|also|helps?|states|says"
+    r"|applies|allows|in this|for this|here"
+    r"|(?:is|are) (?:\w+ly )?(?:helpful|useful|used|applicable|relevant|key|needed|the key|a useful|another)"
     r"|(?:can|could|would|will|might|may) (?:be|help)|to (?:solve|find|compute|get|simplify|\w+ (?:it"
     r"|the|this)))\b",
     re.I,
@@ -61,7 +68,7 @@ _GENERIC = frozenset(
     " name answer solution problem question task one different another new next useful none example python"
     " function math mathematic final option data structure programming scientific mechanism line reasoning"
     " framework point view way other alternative alternate same previou above following procedure not"
-    " specific particular general standard suitable two three several more solving based".split()
+    " specific particular general standard suitable two three several more solving based most used".split()
 )
 # These say what sort of thing a concept is, and not which one.
 _SORTS = frozenset("concept technique method approach idea strategy".split())
