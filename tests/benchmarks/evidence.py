@@ -43,6 +43,7 @@ def experiments(data):
         return random.Random(0).sample([row for row in rows if row not in seen], count)
 
     pilot_code, pilot_math = draw(code, 40), draw(math, 24)
+    first_math = draw(math, 24, pilot_math)
     with_explorer = ("repeated", "guided", BORROWED)
     return {
         "pilot-humaneval": Experiment(pilot_code, SMALL, 4),
@@ -50,7 +51,8 @@ def experiments(data):
         "humaneval": Experiment(draw(code, 40, pilot_code), SMALL, 4, with_explorer),
         "gsm8k": Experiment(draw(words, 32), LARGE, 2),
         # A higher limit, since 320 tokens cut off guided math solutions more often than repeated ones.
-        "math": Experiment(draw(math, 24, pilot_math), LARGE, 2, max_tokens=512),
+        "math": Experiment(first_math, LARGE, 2, max_tokens=512),
+        "math-again": Experiment(draw(math, 24, pilot_math + first_math), LARGE, 2, max_tokens=512),
     }
 
 
@@ -76,7 +78,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k", "math"])
+    parser.add_argument("parts", nargs="*", default=["humaneval", "gsm8k", "math", "math-again"])
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     known = experiments(options.data)
