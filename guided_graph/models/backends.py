@@ -55,14 +55,9 @@ class Backend:
         values = getattr(self.model, "__dict__", {}).values()
         return [value.get_secret_value() for value in values if isinstance(value, SecretStr)]
 
-    @property
-    def is_at_work(self) -> bool:
-        """Whether a server holds requests of ours that it has yet to answer."""
+    async def wait_for_room(self, seconds: float) -> bool:
+        """Wait up to `seconds` for a server to answer a request of ours. False at once if it holds none."""
         return False
-
-    async def wait_for_room(self, seconds: float) -> None:
-        """Wait for at most `seconds`, and less if a request of ours leaves the server's queue."""
-        await asyncio.sleep(seconds)
 
     def adapt_to(self, rejection: str) -> bool:
         """Leave out what the server named in a rejection. Returns whether to ask again."""

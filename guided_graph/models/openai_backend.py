@@ -31,12 +31,11 @@ class OpenAIBackend(ManySamplesBackend):
         self._patience = Patience(timeout if isinstance(timeout, int | float) else DEFAULT_TIMEOUT)
         self._connected: tuple[Traffic, Any] | None = None
 
-    @property
-    def is_at_work(self) -> bool:
-        return self._patience.is_waiting
-
-    async def wait_for_room(self, seconds: float) -> None:
+    async def wait_for_room(self, seconds: float) -> bool:
+        if not self._patience.is_waiting:
+            return False
         await on_background(self._patience.next_answer(seconds))
+        return True
 
     def adapt_to(self, rejection: str) -> bool:
         if not any(name in rejection for name in NEUTRAL_VLLM_SETTINGS | NEUTRAL_PENALTIES):

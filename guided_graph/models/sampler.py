@@ -162,8 +162,8 @@ class Sampler:
                     adapted = True
                     continue
                 # A queue that is full of our own requests will empty, so waiting for it uses up no retry.
-                if retries and says_queue_is_full(error) and backend.is_at_work:
-                    await backend.wait_for_room(_backoff(turned_away, error))
+                may_queue = retries and says_queue_is_full(error)
+                if may_queue and await backend.wait_for_room(_backoff(turned_away, error)):
                     turned_away += 1
                     continue
                 timeouts += fault.kind == "timeout"
