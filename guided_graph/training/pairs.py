@@ -35,11 +35,11 @@ def training_pairs(
         dropped["mentions the hint"] += len(hinted) - len(usable)
     solutions = _spread_over_concepts(usable, dropped)
     dropped["over the cap"] += len(solutions[cap:])
-    prompt = prompts.solve(entry.item["task"], entry.item)
+    prompt = well_formed(prompts.solve(entry.item["task"], entry.item))
     heading = f"Concepts:\n{bullets(concepts)}\n\nSolution:\n" if format == "caa" else ""
     return [
         {
-            "prompt": [{"role": "user", "content": well_formed(prompt)}],
+            "prompt": [{"role": "user", "content": prompt}],
             "completion": [{"role": "assistant", "content": well_formed(heading + solution)}],
         }
         for solution in solutions[:cap]
