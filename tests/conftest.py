@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 
@@ -15,6 +17,17 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--base-url", help="run the contract tests against this endpoint")
     parser.addoption("--model", help="the model to ask that endpoint for")
+
+
+@pytest.fixture(scope="session")
+def connect_to(pytestconfig):
+    """`vllm_model`, with the model and the key that were given for the endpoint under test."""
+
+    def connect(url, model=None, **options):
+        model = model or pytestconfig.getoption("--model")
+        return vllm_model(url, model, api_key=os.environ.get("GUIDED_GRAPH_API_KEY"), **options)
+
+    return connect
 
 
 @pytest.fixture(autouse=True)

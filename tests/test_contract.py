@@ -3,7 +3,6 @@
 pytest tests/test_contract.py --base-url http://localhost:8000/v1
 """
 
-import os
 import subprocess
 
 import pytest
@@ -14,11 +13,9 @@ from tests.support import BIN, SMALL_MODEL, free_port, is_listening, wait_until
 
 
 @pytest.fixture(scope="module")
-def endpoint(request):
+def endpoint(request, connect_to):
     if url := request.config.getoption("--base-url"):
-        yield vllm_model(
-            url, request.config.getoption("--model"), api_key=os.environ.get("GUIDED_GRAPH_API_KEY")
-        )
+        yield connect_to(url)
         return
     port = free_port()
     command = [BIN / "transformers", "serve", SMALL_MODEL, "--host", "127.0.0.1", "--port", str(port)]

@@ -4,13 +4,13 @@ pytest tests/test_vllm.py --base-url http://localhost:8000/v1
 """
 
 import asyncio
-import os
 import re
 import urllib.request
+from functools import partial
 
 import pytest
 
-from guided_graph import SamplingError, create_guided_graph, create_repeated_graph, vllm_model
+from guided_graph import SamplingError, create_guided_graph, create_repeated_graph
 from tests.simulator import Simulator
 from tests.support import QUESTION, wait_until
 
@@ -25,12 +25,8 @@ def url(request):
 
 
 @pytest.fixture
-def connect(url, request):
-    def with_options(model=None, **options):
-        model = model or request.config.getoption("--model")
-        return vllm_model(url, model, api_key=os.environ.get("GUIDED_GRAPH_API_KEY"), **options)
-
-    return with_options
+def connect(url, connect_to):
+    return partial(connect_to, url)
 
 
 def metric(url, name):
