@@ -166,13 +166,12 @@ def draw(rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=30, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     signal.signal(signal.SIGVTALRM, _stop)
     rng, replies, faults = random.Random(options.seed), 0, Counter()
-    end = time.monotonic() + 60 * options.minutes
-    while time.monotonic() < end:
+    while time.process_time() < 60 * options.minutes:
         case = draw(rng)
         replies += 1
         for name, read in READERS.items():

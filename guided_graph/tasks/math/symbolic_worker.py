@@ -24,6 +24,7 @@ Point = dict[Any, Any]
 
 MAX_NESTING = 10  # The parser takes seconds on deeper brackets.
 MAX_BARS = 20  # It tries each as an opening one and as a closing one.
+MAX_FACTORS_AFTER_A_FUNCTION = 16  # It tries each as the last of the argument.
 MAX_DIGITS = 20_000
 MAX_DIGITS_WITH_VARIABLES = 3_000
 MAX_BITS_OF_A_SIZE = 1_000_000  # The caller reads it as a Decimal, whose exponent is bounded.
@@ -40,10 +41,8 @@ _SYMBOL = re.compile(
     rf"(?P<power>\^ ?\{{\d\}}(?=_))?(?P<marks>(?: ?(?:{_SUBSCRIPT}|{_PRIME}|\(0\)))*)|\\[a-zA-Z]+"
 )
 # The parser guesses at other commands: to it \coth x is cot(hx), and \pmod is plus or minus "od".
-_COMMANDS = frozenset(
-    "frac sqrt cdot times div pi le ge ne mod lfloor rfloor lceil rceil exp log ln "
-    "sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh".split()
-)
+_NAMED_FUNCTIONS = "exp log ln sin cos tan cot sec csc arcsin arccos arctan sinh cosh tanh".split()
+_COMMANDS = {*"frac sqrt cdot times div pi le ge ne mod lfloor rfloor lceil rceil".split(), *_NAMED_FUNCTIONS}
 # It would work these out as it reads, at any cost and with 1 for gcd(a, b), so they get other names.
 _DISGUISES = {name: f"g_{{{place}}}" for place, name in enumerate(r"\gcd \lcm \max \min \binom f".split())}
 _UNDISGUISED = {disguise: name.lstrip("\\") for name, disguise in _DISGUISES.items()}
@@ -89,15 +88,37 @@ def _as_arguments(latex: str) -> str:
     return f"({latex[1:first]}, {latex[first + 2 : second]}){latex[second + 1 :]}"
 
 
-def _unambiguous(latex: str) -> str:
-    # The parser would read "1 2" as 12, words as products, and n!! as (n!)!.
-    bare = re.sub(r"\\[a-zA-Z]+|_\{[^{}]*\}", "#", latex)
+def _factors_after_functions(latex: str) -> Iterator[int]:
+    """A running count of the factors between a function and the end of its term. A bracket is one factor."""
+    counts: list[int | None] = [None]  # For each open bracket. None is outside an argument.
+    for token in re.findall(r"\\[a-z]+|[\d.]+|[-+=<>,()\[\]{}a-zA-Z]", latex):
+        if token in ")]}":
+            counts = counts[:-1] or [None]
+        elif token in "-+=<>,":
+            counts[-1] = None
+        elif token[1:] in _NAMED_FUNCTIONS:
+            counts[-1] = 0
+        elif counts[-1] is not None:
+            counts[-1] += 1
+            yield counts[-1]
+        if token in "([{":
+            counts.append(None)
+
+
+def _stalls_the_parser(latex: str) -> bool:
     nesting = itertools.accumulate((it in "([") - (it in ")]") for it in latex)
-    if re.search(r"\d \d|:|!!|\.\.|[a-zA-Z]{4} |[a-zA-Z]{5}", bare) or max(nesting, default=0) > MAX_NESTING:
-        raise UnreadableError
-    if latex.count("|") > MAX_BARS:
-        raise UnreadableError
-    if re.search(r"\\sqrt ?\[[^\]]*[!^]", latex):  # It would work the index out, however large.
+    return (
+        max(nesting, default=0) > MAX_NESTING
+        or latex.count("|") > MAX_BARS
+        or max(_factors_after_functions(latex), default=0) > MAX_FACTORS_AFTER_A_FUNCTION
+        or bool(re.search(r"\\sqrt ?\[[^\]]*[!^]", latex))  # It would work the index out, however large.
+    )
+
+
+def _unambiguous(latex: str) -> str:
+    # The parser would read "1 2" as 12, words and 1.5.1 as products, and n!! as (n!)!.
+    bare = re.sub(r"\\[a-zA-Z]+|_\{[^{}]*\}", "#", latex)
+    if re.search(r"\d \d|:|!!|\.\d*\.|[a-zA-Z]{4} |[a-zA-Z]{5}", bare) or _stalls_the_parser(latex):
         raise UnreadableError
     latex = re.sub(r"(?<![\d.])([\d.]+) ?°", r"\\frac{\1\\pi}{180}", latex)
     latex = re.sub(r"(\\max|\\min) ?\\\{(.*?)\\\}", r"\1(\2)", latex)

@@ -263,3 +263,12 @@ def test_humanevals_references_pass(sandbox):
         row["test"] = row["test_case"]
         CODE.check_gold(row)
         assert passes(row["answer"], row), row["entry_point"]
+
+
+@pytest.mark.slow
+def test_real_replies_agree_with_their_labels(sandbox):
+    # Labelled wrong, but right: one follows an unclosed fence, and one is merely slow.
+    disputed = {"ChatGPT-Analogical-HumanEval/46", "GPT4-Turbo-Analogical-Human-HumanEval/129"}
+    rows = [row for row in shared_rows("real_replies/mapcoder_code.jsonl") if row["id"] not in disputed]
+    grades = [grade("code", row["response"], row["problem"]) for row in rows]
+    assert [row["id"] for row, right in zip(rows, grades, strict=True) if right != row["correct"]] == []

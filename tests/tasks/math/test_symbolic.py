@@ -45,7 +45,13 @@ def test_arithmetic_is_read_as_written(case):
 
 @pytest.mark.parametrize(
     ("answer", "misreading"),
-    [(r"\coth x", r"\cot(hx)"), ("3!!", "720"), ("f(a + b)", "f(a) + f(b)"), (r"x \cdots y", "sxy")],
+    [
+        (r"\coth x", r"\cot(hx)"),
+        ("3!!", "720"),
+        ("1.5.1", "0.15"),
+        ("f(a + b)", "f(a) + f(b)"),
+        (r"x \cdots y", "sxy"),
+    ],
 )
 def test_the_parser_may_not_guess(answer, misreading):
     assert not math_equal(answer, misreading)
@@ -59,10 +65,12 @@ def test_the_parser_may_not_guess(answer, misreading):
         r"\sqrt[9^{9^{9}}]{1}",
         r"9^{|9^{9^{9}}|} - \pi",
         "(" * 400 + "x" + ")" * 400,
+        r"\sin" + r" 2\pi" * 190,
+        r"\log_{2} x" + "(x+1)" * 190,
         "9^{9}|" * 150,
         r"(\binom{\pi 10^{99}}{\ln(n)} \exp(2))!",
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_monstrous_answer_is_only_wrong(answer):
     assert rough_key(answer) != rough_key("2x")
