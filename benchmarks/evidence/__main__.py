@@ -26,7 +26,7 @@ def sample(options):
     if options.base_url:
         model = vllm_model(options.base_url, plan.MODEL, timeout=PATIENCE_SECONDS, **settings)
     else:
-        model = local_model(plan.MODEL, **settings)
+        model = local_model(plan.MODEL, dtype=options.dtype, **settings)
     bench = drawing.Bench(study, model, lambda text: len(tokenizer.encode(text).ids), options.replies)
     if options.command == "draw":
         path, kind, rows_of = tables.samples_path(options.tables, study), tables.Sample, drawing.pools
@@ -54,6 +54,7 @@ def main(arguments=None):
         command.set_defaults(run=sample)
         command.add_argument("study", choices=plan.STUDIES)
         command.add_argument("--base-url", help=f"an endpoint that serves {plan.MODEL} (the local model)")
+        command.add_argument("--dtype", help="the local model's, such as int8")
         command.add_argument("--data", type=Path, default=SHARED, help="holds humaneval and math500.jsonl")
         command.add_argument("--questions", type=int, default=count, help="how far to go in the seeded order")
         command.add_argument("--at-once", type=int, default=8, help="questions in flight")

@@ -6,6 +6,7 @@ import torch
 
 from guided_graph.errors import InputError
 from guided_graph.models.local.attention import attend_in_place
+from guided_graph.models.local.eight_bit import is_quantised
 from guided_graph.models.local.kv_cache import PagedCache
 
 # For these, a layer's only memory is a key and a value for each token, and masks go by distance alone.
@@ -56,9 +57,14 @@ def _try_out(model: Any, cache: PagedCache) -> None:
     # Medians, since rounding alone can send one row to another expert.
     spread = (alone - alone.median(dim=1, keepdim=True).values).abs().median()
     error = (batched - alone).abs().median(dim=1).values.median()
-    tolerance = 0.25 if model.dtype.itemsize < 4 else 0.02  # A GPU may compute float32 in 19 bits.
-    if not error <= spread * tolerance:
+    if not error <= spread * _tolerance(model):
         raise ValueError("its rows differ from the same rows alone")
+
+
+def _tolerance(model: Any) -> float:
+    if model.dtype.itemsize < 4 or is_quantised(model):
+        return 0.25
+    return 0.002 if model.device.type == "cpu" else 0.02  # A GPU may compute float32 in 19 bits.
 
 
 def _refusal(model: Any, reason: str) -> InputError:

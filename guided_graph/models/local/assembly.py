@@ -1,22 +1,25 @@
 """Put a `LocalChatModel` together: the weights, their kernels, the decoder and the chat template."""
 
-from typing import Any
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import transformers
 from langchain_core.messages import HumanMessage
 from langchain_huggingface import HuggingFacePipeline
 
 from guided_graph.errors import InputError
-from guided_graph.models.local import linear
 from guided_graph.models.local.chat import LocalChatModel
 from guided_graph.models.local.decoder import Decoder, Request
-from guided_graph.models.local.hardware import best_device, cache_memory, fastest_dtype
+from guided_graph.models.local.hardware import best_device, cache_memory
 from guided_graph.models.local.loading import NO_DOWNLOADED_KERNELS, loading_model, require_chat_template
+from guided_graph.models.local.precision import choose_precision
 from guided_graph.models.local.prompting import ChatTemplate
 from guided_graph.settings import Decoding
 from guided_graph.tasks.thoughts import split_thoughts
 
 _QUESTION = "What is 17 * 23?"
+_Result = TypeVar("_Result")
 
 
 def load(
@@ -24,10 +27,13 @@ def load(
 ) -> LocalChatModel:
     if max_rows < 1:
         raise InputError(f"max_rows must be at least 1, not {max_rows}.")
-    pipeline = _pipeline(name, device or best_device(), dtype)
+    device = device or best_device()
+    precision = _aside(choose_precision, name, device, dtype)
+    pipeline = _pipeline(name, device, precision.loaded_as)
     tokenizer = pipeline.tokenizer
     tokenizer.clean_up_tokenization_spaces = False  # It would take the space out of "a ." in a program.
-    decoder = Decoder(pipeline.model, tokenizer.eos_token_id, max_rows, cache_memory(pipeline.model))
+    _aside(precision.apply, pipeline.model)
+    decoder = _aside(Decoder, pipeline.model, tokenizer.eos_token_id, max_rows, cache_memory(pipeline.model))
     template = ChatTemplate(name, tokenizer)
     if not template.has_switch([{"role": "user", "content": _QUESTION}]):
         template.thinks_anyway = _thinks(template, decoder, tokenizer)
@@ -42,24 +48,25 @@ def load(
     )
 
 
-def _pipeline(name: str, device: str, dtype: str | None) -> Any:
-    on_cpu = device.startswith("cpu")
-    widened = on_cpu and not dtype and fastest_dtype(device) == "float32" and linear.has_half_kernel()
+def _aside(work: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Compute on a thread that ends, since a thread keeps its OpenMP workers for life.
+
+    With more workers than cores, the decoder's own would go to sleep between any two operations.
+    """
+    with ThreadPoolExecutor(1) as short_lived:
+        return short_lived.submit(work, *arguments).result()
+
+
+def _pipeline(name: str, device: str, dtype: str) -> Any:
     with loading_model(name):
         pipeline = transformers.pipeline(
             "text-generation",
             model=name,
             device=device,
-            dtype="auto" if widened else dtype or fastest_dtype(device),
+            dtype=dtype,
             model_kwargs=dict(NO_DOWNLOADED_KERNELS),
         )
     require_chat_template(name, pipeline.tokenizer)
-    model = pipeline.model
-    if on_cpu and not getattr(model, "is_quantized", False):
-        if widened and model.dtype.itemsize == 2:
-            linear.widen(model)
-        else:
-            linear.pack(model)
     return pipeline
 
 

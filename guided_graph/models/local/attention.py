@@ -12,7 +12,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from guided_graph.models.local.pages import PAGE, Layout
+from guided_graph.models.local.pages import PAGE, HeldPages, Layout
 
 _NAME = "guided_graph_paged"
 
@@ -53,29 +53,40 @@ def _attention(
     if kwargs.get("position_bias") is not None:
         raise NotImplementedError("attention in place takes no position bias")
     rows, heads, _, features = query.shape
-    layout, shape = key.layout, (heads, key.pool.shape[1], features)
-    if shape not in layout.lookups:
-        layout.lookups[shape] = _lines(layout, *shape)
-    key_lines, value_lines = layout.lookups[shape]
+    pages = key.layout.held_pages
+    shape = (heads, key.pool.shape[1], features)
+    if shape not in pages.lookups:
+        pages.lookups[shape] = _lines(pages, *shape)
+    key_lines, value_lines = pages.lookups[shape]
     # A page's scores are its lines of features, weighted by the query.
-    scaled = query * (scaling or features**-0.5)
-    by_page = _weighted_sums(key.pool.transpose(2, 3), key_lines, scaled.expand(key_lines.shape))
-    scores = by_page.view(rows, heads, -1).gather(2, layout.positions[:, None].expand(-1, heads, -1)).float()
+    scaled = query[:, :, 0] * (scaling or features**-0.5)
+    scores = _weighted_sums(key.pool.transpose(2, 3), key_lines, scaled[pages.row]).float()
+    seen = pages.is_token
     if attention_mask is not None:
-        scores.masked_fill_(~attention_mask[:, :, 0], -torch.inf)
-    chances = scores.softmax(dim=-1).to(query.dtype)
-    return _weighted_sums(value.pool, value_lines, chances).view(rows, 1, heads, -1), None
+        seen = seen & attention_mask[pages.row[:, None], 0, 0, pages.place]
+    scores.masked_fill_(~seen[:, None], -torch.inf)
+    # A softmax over all of a row's pages.
+    highest = _by_row("max", scores.amax(dim=-1), pages)
+    weights = scores.sub_(highest[pages.row, :, None]).exp_()
+    totals = _by_row("sum", weights.sum(dim=-1), pages)
+    chances = weights.div_(totals[pages.row, :, None]).to(query.dtype)
+    by_page = _weighted_sums(value.pool, value_lines, chances)
+    return _by_row("sum", by_page.flatten(1), pages).view(rows, 1, heads, -1), None
 
 
-def _lines(layout: Layout, heads: int, stored_heads: int, features: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The pools' lines that each head reads: keys by (row, head, page, feature), values by column."""
-    stored_head = torch.arange(heads)[:, None] // (heads // stored_heads)
-    key_blocks = layout.pages[:, None] * stored_heads + stored_head
-    value_blocks = layout.page_of[:, None] * stored_heads + stored_head
-    return (
-        (key_blocks[..., None] * features + torch.arange(features)).int(),
-        (value_blocks * PAGE + layout.column_of[:, None]).int(),
-    )
+def _by_row(reduction: str, by_page: torch.Tensor, pages: HeldPages) -> torch.Tensor:
+    return embedding_bag(torch.arange(len(by_page)), by_page, pages.first_of_row, mode=reduction)
+
+
+def _lines(
+    pages: HeldPages, heads: int, stored_heads: int, features: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The lines of keys and values to read: for each page and head, its features or its columns."""
+    stored_head = torch.arange(heads) // (heads // stored_heads)
+    blocks = (pages.number[:, None] * stored_heads + stored_head)[..., None].int()
+    # Unwritten memory may hold a NaN, which a weight of 0 would not hide.
+    columns = torch.arange(PAGE, dtype=torch.int32) * pages.is_token
+    return blocks * features + torch.arange(features, dtype=torch.int32), blocks * PAGE + columns[:, None]
 
 
 def _weighted_sums(pool: torch.Tensor, lines: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
@@ -84,4 +95,4 @@ def _weighted_sums(pool: torch.Tensor, lines: torch.Tensor, weights: torch.Tenso
         pool.view(-1, pool.shape[-1]),
         per_sample_weights=weights.flatten(end_dim=-2).contiguous(),
         mode="sum",
-    )
+    ).unflatten(0, lines.shape[:-1])

@@ -26,7 +26,8 @@ def local_model(
     """Load a chat model by its Hugging Face name or from a folder. Needs the `local` extra.
 
     `thinking` turns a reasoning model's thinking on or off; None leaves that to its chat template.
-    `device` defaults to CUDA, then MPS, then the CPU, and `dtype` to what is fast there.
+    `device` defaults to CUDA, then MPS, then the CPU, and `dtype` to what is fast there. On an x86 CPU,
+    `dtype="int8"` puts the linear layers in 8 bits.
     Up to `max_rows` samples are decoded together, or fewer if memory would not hold them.
     """
     sampling = {"temperature": temperature, "top_p": top_p, "max_tokens": max_tokens, "seed": seed}

@@ -66,8 +66,8 @@ def widen(model: Any) -> None:
         lowest, highest = linear.weight.detach().aminmax()
         return _HalfLinear(linear) if max(-lowest, highest) < torch.finfo(torch.float16).max else linear
 
-    _leave_checkpoint(model)
-    _replace_linears(model, keep_narrow)
+    leave_checkpoint(model)
+    replace_linears(model, keep_narrow)
     model.float()
 
 
@@ -77,17 +77,17 @@ def pack(model: Any) -> None:
         return
     instructions = {torch.bfloat16: "avx512_bf16", torch.float32: "avx2"}.get(model.dtype, "")
     if torch.backends.mkldnn.is_available() and torch.cpu.get_capabilities().get(instructions):
-        _replace_linears(model, _OneDnnLinear)
-        _leave_checkpoint(model)
+        replace_linears(model, _OneDnnLinear)
+        leave_checkpoint(model)
 
 
-def _leave_checkpoint(model: Any) -> None:
+def leave_checkpoint(model: Any) -> None:
     """The checkpoint's file stays mapped, all of it, until its last tensor is gone."""
     for parameter in model.parameters():
         parameter.data = parameter.data.clone()
 
 
-def _replace_linears(model: Any, convert: Any) -> None:
+def replace_linears(model: Any, convert: Any) -> None:
     def replace(name: str) -> None:
         model.set_submodule(name, convert(model.get_submodule(name)))
 

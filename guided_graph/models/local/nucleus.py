@@ -4,8 +4,18 @@ import random
 
 import torch
 
+_LOGITS_AT_ONCE = 1 << 19  # On a CPU, whose cache then holds them through all the passes.
+
 
 def draw_tokens(
+    logits: torch.Tensor, temperatures: list[float], top_ps: list[float], rngs: list[random.Random]
+) -> list[int]:
+    size = max(_LOGITS_AT_ONCE // logits.shape[1], 1) if logits.is_cpu else len(rngs)
+    parts = [slice(start, start + size) for start in range(0, len(rngs), size)]
+    return [token for it in parts for token in _draw(logits[it], temperatures[it], top_ps[it], rngs[it])]
+
+
+def _draw(
     logits: torch.Tensor, temperatures: list[float], top_ps: list[float], rngs: list[random.Random]
 ) -> list[int]:
     """Draw a token; if the likelier ones already fill the nucleus, draw again among those alone."""

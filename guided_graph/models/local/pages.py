@@ -1,6 +1,7 @@
 """Where each token's keys and values lie in the cache's pages."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 
@@ -36,8 +37,27 @@ class Layout:
         # Padding repeats the first token: unwritten memory may hold a NaN, which no mask would hide.
         self.positions = positions.clamp(min=0)
         padded = [it.pages + it.pages[:1] * (pages_for(self.width) - len(it.pages)) for it in sequences]
-        self.pages = torch.tensor(padded, device=device)
-        self.page_of = self.pages.gather(1, self.positions // PAGE)
+        self.page_of = torch.tensor(padded, device=device).gather(1, self.positions // PAGE)
         self.column_of = self.positions % PAGE
+        self._sequences = sequences
+
+    @cached_property
+    def held_pages(self) -> "HeldPages":
+        return HeldPages(self._sequences, self.width)
+
+
+class HeldPages:
+    """The same batch as one row's pages after another's. With no padding, a long row slows no other."""
+
+    def __init__(self, sequences: list[Sequence], width: int) -> None:
+        counts = torch.tensor([len(it.pages) for it in sequences])
+        self.number = torch.tensor([page for it in sequences for page in it.pages])
+        self.row = torch.repeat_interleave(counts)
+        self.first_of_row = counts.cumsum(dim=0) - counts
+        starts = [start for it in sequences for start in range(width - len(it.tokens), width, PAGE)]
+        places = torch.tensor(starts)[:, None] + torch.arange(PAGE)
+        self.is_token = places < width
+        self.place = places.clamp(max=width - 1)
+        """Of each page's columns in the padded batch."""
         self.lookups: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]] = {}
         """What attention works out from all this, kept for the next layer of the same shape."""

@@ -89,6 +89,13 @@ def test_models_with_another_kind_of_memory_are_refused(kind, shape):
         Decoder(tiny(kind, **shape), None, 5, PLENTY)
 
 
+def test_a_slight_dependence_on_the_batch_is_refused_in_float32_on_a_cpu():
+    model = tiny()
+    model.lm_head.register_forward_hook(lambda _, __, logits: logits * (1.01 if len(logits) > 1 else 1))
+    with pytest.raises(InputError, match="rows differ"):
+        Decoder(model, None, 5, PLENTY)
+
+
 def test_a_model_whose_rows_depend_on_the_batch_is_refused():
     model = tiny("gpt2")
     model.base_model.register_forward_pre_hook(

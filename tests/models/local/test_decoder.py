@@ -5,7 +5,7 @@ import pytest
 
 from guided_graph.models.local.decoder import Decoder
 from guided_graph.models.local.kv_cache import READ_AT_ONCE
-from guided_graph.models.local.pages import PAGE
+from guided_graph.models.local.pages import PAGE, Layout, Sequence
 from tests.models.local.tiny import PLENTY, generated, greedy, tiny
 from tests.support import wait_until
 
@@ -75,6 +75,13 @@ def test_cancelling_stops_the_reading_of_a_long_prompt():
     decoder.submit(request)
     wait_until(lambda: decoder._thread is None)
     assert passes == [(1, READ_AT_ONCE)]
+
+
+def test_a_long_row_adds_nothing_to_the_attention_of_a_short_one():
+    rows = [Sequence([0] * (9 * PAGE + 1), list(range(10))), Sequence([0] * 3, [10])]
+    held = Layout(rows, "cpu").held_pages
+    assert held.number.tolist() == list(range(11))
+    assert held.is_token.sum() == 9 * PAGE + 1 + 3
 
 
 def test_a_bad_request_fails_alone():
