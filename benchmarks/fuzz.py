@@ -9,6 +9,7 @@ the symbolic comparison runs out of time.
 
 import argparse
 import contextlib
+import gc
 import random
 import re
 import signal
@@ -118,12 +119,14 @@ def _stop(*_):
 
 
 def _seconds(read, reply):
+    gc.disable()  # A collection would be timed as this reply's work.
     started = time.process_time()
     signal.setitimer(signal.ITIMER_VIRTUAL, LIMIT_SECONDS)
     try:
         read(reply)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        gc.enable()
     return time.process_time() - started
 
 
@@ -166,12 +169,13 @@ def draw(rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30, help="of CPU time")
+    parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     signal.signal(signal.SIGVTALRM, _stop)
     rng, replies, faults = random.Random(options.seed), 0, Counter()
-    while time.process_time() < 60 * options.minutes:
+    end = time.monotonic() + 60 * options.minutes
+    while time.monotonic() < end:
         case = draw(rng)
         replies += 1
         for name, read in READERS.items():

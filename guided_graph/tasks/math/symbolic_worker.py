@@ -235,7 +235,8 @@ class _Evaluation:
         value = self._value(node, point)
         if not mpmath.isfinite(value):
             raise NoValueError
-        self._note(value)
+        self._note(value.real)
+        self._note(value.imag)
         return value
 
     def settle(self) -> None:
@@ -274,6 +275,8 @@ class _Evaluation:
         arguments = [self.value(argument, point) for argument in node.args]
         if name == "tanh":
             self._note(mpmath.exp(-2 * abs(arguments[0])))  # How near to 1 it comes.
+        elif name in ("tan", "cot"):
+            self._note(mpmath.exp(-2 * abs(arguments[0].imag)))  # And these, to i.
         try:
             value = _FUNCTIONS[name](*arguments)
         except (TypeError, ValueError) as error:

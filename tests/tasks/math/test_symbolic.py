@@ -77,6 +77,12 @@ def test_a_monstrous_answer_is_only_wrong(answer):
     assert not math_equal(answer, "2x")
 
 
+def test_a_tiny_part_of_a_complex_value_counts():
+    assert not math_equal(r"\tan(1000i)", "i")
+    monster = r"\ln(\tan((\sqrt{\sin(2)})\mod(\sqrt[y]{n}+f(i))))"
+    assert math_equal(monster, f"0 + {monster}")
+
+
 def test_algebra_works_from_many_threads():
     with ThreadPoolExecutor(8) as threads:
         assert all(
