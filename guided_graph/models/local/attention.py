@@ -90,9 +90,10 @@ def _lines(
 
 
 def _weighted_sums(pool: torch.Tensor, lines: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    return embedding_bag(
+    sums = embedding_bag(
         lines.flatten(end_dim=-2),
         pool.view(-1, pool.shape[-1]),
         per_sample_weights=weights.flatten(end_dim=-2).contiguous(),
         mode="sum",
-    ).unflatten(0, lines.shape[:-1])
+    )
+    return sums.view(*lines.shape[:-1], -1)

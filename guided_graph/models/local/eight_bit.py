@@ -31,7 +31,7 @@ class _OneDnnKernel:
     def __call__(self, inputs: torch.Tensor) -> Any:
         # The kernel takes unsigned bytes, and the conversion cuts off the fraction.
         shifted = inputs.add_(128.5).to(torch.uint8)
-        plain_output = (None, 1.0, 0, torch.float32, "none", [], "")
+        plain_output: tuple[Any, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
         return torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 128, *self._weights, *plain_output)
 
 
@@ -51,6 +51,7 @@ class _FbgemmKernel:
 
 
 Kernel = type[_OneDnnKernel] | type[_FbgemmKernel]
+_KERNELS: list[Kernel] = [_OneDnnKernel, _FbgemmKernel]
 
 
 class _EightBitLinear(linear.PackedLinear):
@@ -99,7 +100,7 @@ def best_kernel() -> Kernel | None:
     """The first that this torch has, and that is exact here for the largest products."""
     if not linear.has_half_kernel():
         return None
-    return next(filter(_is_exact, (_OneDnnKernel, _FbgemmKernel)), None)
+    return next(filter(_is_exact, _KERNELS), None)
 
 
 def _is_exact(kernel: Kernel) -> bool:

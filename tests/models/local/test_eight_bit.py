@@ -15,7 +15,7 @@ from tests.models.local.tiny import PLENTY, greedy, tiny
 from tests.support import SMALL_MODEL
 
 pytestmark = pytest.mark.skipif(not eight_bit.best_kernel(), reason="needs torch's 8-bit kernels for x86")
-KERNELS = list(filter(eight_bit._is_exact, (eight_bit._OneDnnKernel, eight_bit._FbgemmKernel)))
+KERNELS = list(filter(eight_bit._is_exact, eight_bit._KERNELS))
 
 
 def quantised(layer, kernel):
