@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 import torch
+from langchain_core.messages import HumanMessage
 
 from benchmarks.common import data, row
 from guided_graph import local_model
@@ -21,6 +22,7 @@ from guided_graph.tasks.builtin import TASKS
 from guided_graph.tasks.problems import statement
 from guided_graph.tasks.prompts import Prompts
 from tests.support import SHARED
+from tests.tasks.grading import is_right
 
 COMPARED_REPLIES = 12
 
@@ -44,8 +46,7 @@ def commonsenseqa(options):
 @torch.inference_mode()
 def log_chances(model, prompt, reply):
     """Of every token, at each place in the reply."""
-    chat = [{"role": "user", "content": prompt}]
-    start = model.tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
+    start = model.template.encode([HumanMessage(prompt)], None, model.thinking)
     tokens = torch.tensor([start + model.tokenizer.encode(reply)])
     logits = model.llm.pipeline.model(tokens, use_cache=False).logits
     return logits[0, len(start) - 1 : -1].float().log_softmax(dim=-1)
@@ -78,8 +79,7 @@ def main():
     problems, prompts = map(list, zip(*questions[options.start : options.end], strict=True))
 
     def rights(replies):
-        pairs = zip(replies, problems, strict=True)
-        return [int(task.is_right(task.extract(reply, problem), problem)) for reply, problem in pairs]
+        return [int(is_right(task, *it)) for it in zip(replies, problems, strict=True)]
 
     wide_replies, wide = in_own_process(options.model, fastest_dtype("cpu"), max_tokens, prompts)
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"

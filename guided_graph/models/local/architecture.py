@@ -6,7 +6,7 @@ import torch
 
 from guided_graph.errors import InputError
 from guided_graph.models.local.attention import attend_in_place
-from guided_graph.models.local.eight_bit import is_quantised
+from guided_graph.models.local.eight_bit import has_8_bit_layers
 from guided_graph.models.local.kv_cache import PagedCache
 
 # For these, a layer's only memory is a key and a value for each token, and masks go by distance alone.
@@ -62,7 +62,7 @@ def _try_out(model: Any, cache: PagedCache) -> None:
 
 
 def _tolerance(model: Any) -> float:
-    if model.dtype.itemsize < 4 or is_quantised(model):
+    if model.dtype.itemsize < 4 or has_8_bit_layers(model):
         return 0.25
     return 0.002 if model.device.type == "cpu" else 0.02  # A GPU may compute float32 in 19 bits.
 

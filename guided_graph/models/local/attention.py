@@ -66,16 +66,12 @@ def _attention(
         seen = seen & attention_mask[pages.row[:, None], 0, 0, pages.place]
     scores.masked_fill_(~seen[:, None], -torch.inf)
     # A softmax over all of a row's pages.
-    highest = _by_row("max", scores.amax(dim=-1), pages)
+    highest = pages.by_row("max", scores.amax(dim=-1))
     weights = scores.sub_(highest[pages.row, :, None]).exp_()
-    totals = _by_row("sum", weights.sum(dim=-1), pages)
+    totals = pages.by_row("sum", weights.sum(dim=-1))
     chances = weights.div_(totals[pages.row, :, None]).to(query.dtype)
     by_page = _weighted_sums(value.pool, value_lines, chances)
-    return _by_row("sum", by_page.flatten(1), pages).view(rows, 1, heads, -1), None
-
-
-def _by_row(reduction: str, by_page: torch.Tensor, pages: HeldPages) -> torch.Tensor:
-    return embedding_bag(torch.arange(len(by_page)), by_page, pages.first_of_row, mode=reduction)
+    return pages.by_row("sum", by_page.flatten(1)).view(rows, 1, heads, -1), None
 
 
 def _lines(

@@ -5,7 +5,8 @@ So inputs and weights both go through one rotation first, which evens them out a
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -107,7 +108,8 @@ def _is_exact(kernel: Kernel) -> bool:
     size = 64
     levels = torch.full((size, size), _WEIGHT_LEVELS, dtype=torch.int8)
     try:
-        multiply = _quietly(lambda: kernel(levels, torch.ones(size)))
+        with _without_retirement_warning():
+            multiply = kernel(levels, torch.ones(size))
         sums = multiply(torch.full((2, size), float(kernel.input_levels)))
     except (AttributeError, RuntimeError):
         return False
@@ -122,18 +124,20 @@ def quantise(model: Any, kernel: Kernel, dtype: torch.dtype) -> None:
     def convert(layer: torch.nn.Linear) -> torch.nn.Module:
         return layer if layer.in_features % 2 else _EightBitLinear(layer, kernel, dtype)
 
-    _quietly(lambda: linear.replace_linears(model, convert))
+    with _without_retirement_warning():
+        linear.replace_linears(model, convert)
     linear.leave_checkpoint(model)
     if dtype == torch.float32:
         model.float()
 
 
-def is_quantised(model: Any) -> bool:
+def has_8_bit_layers(model: Any) -> bool:
     return any(isinstance(it, _EightBitLinear) for it in model.modules())
 
 
-def _quietly(work: Callable[[], Any]) -> Any:
+@contextmanager
+def _without_retirement_warning() -> Iterator[None]:
     """torch means to retire the tensors that FBGEMM's kernel takes. `best_kernel` will then pass it over."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "torch.quantize_per_tensor")
-        return work()
+        yield

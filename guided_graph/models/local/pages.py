@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
+from torch.nn.functional import embedding_bag
 
 PAGE = 64
 """Tokens."""
@@ -53,7 +54,8 @@ class HeldPages:
         counts = torch.tensor([len(it.pages) for it in sequences])
         self.number = torch.tensor([page for it in sequences for page in it.pages])
         self.row = torch.repeat_interleave(counts)
-        self.first_of_row = counts.cumsum(dim=0) - counts
+        self._every_page = torch.arange(len(self.number))
+        self._first_of_row = counts.cumsum(dim=0) - counts
         starts = [start for it in sequences for start in range(width - len(it.tokens), width, PAGE)]
         places = torch.tensor(starts)[:, None] + torch.arange(PAGE)
         self.is_token = places < width
@@ -61,3 +63,7 @@ class HeldPages:
         """Of each page's columns in the padded batch."""
         self.lookups: dict[tuple[int, ...], tuple[torch.Tensor, torch.Tensor]] = {}
         """What attention works out from all this, kept for the next layer of the same shape."""
+
+    def by_row(self, reduction: str, by_page: torch.Tensor) -> torch.Tensor:
+        """The "sum" or the "max" over each row's pages."""
+        return embedding_bag(self._every_page, by_page, self._first_of_row, mode=reduction)

@@ -47,6 +47,8 @@ _COMMANDS = {*"frac sqrt cdot times div pi le ge ne mod lfloor rfloor lceil rcei
 _DISGUISES = {name: f"g_{{{place}}}" for place, name in enumerate(r"\gcd \lcm \max \min \binom f".split())}
 _UNDISGUISED = {disguise: name.lstrip("\\") for name, disguise in _DISGUISES.items()}
 _BRANCHING = ("Abs", "max", "min", "floor", "ceiling", "Mod", "gcd", "lcm")
+# As this part of the argument grows, these come ever nearer to 1 or to i.
+_LEVELS_OFF_WITH = {"tanh": "real", "tan": "imag", "cot": "imag"}
 
 
 class UnreadableError(ValueError):
@@ -273,10 +275,9 @@ class _Evaluation:
         if name not in _FUNCTIONS:
             raise NoValueError
         arguments = [self.value(argument, point) for argument in node.args]
-        if name == "tanh":
-            self._note(mpmath.exp(-2 * abs(arguments[0])))  # How near to 1 it comes.
-        elif name in ("tan", "cot"):
-            self._note(mpmath.exp(-2 * abs(arguments[0].imag)))  # And these, to i.
+        if name in _LEVELS_OFF_WITH:
+            growing = getattr(arguments[0], _LEVELS_OFF_WITH[name])
+            self._note(mpmath.exp(-2 * abs(growing)))  # How near it comes to its limit.
         try:
             value = _FUNCTIONS[name](*arguments)
         except (TypeError, ValueError) as error:

@@ -59,7 +59,7 @@ def test_the_decoder_takes_a_model_in_8_bits(kind):
     model = tiny(kind, **ARCHITECTURES[kind], initializer_range=0.05).bfloat16()
     eight_bit.quantise(model, KERNELS[0], torch.float32)
     [row] = Decoder(model, None, 5, PLENTY).submit(greedy([5, 6, 7], 20)).result()
-    assert eight_bit.is_quantised(model)
+    assert eight_bit.has_8_bit_layers(model)
     assert len(row.tokens) == 20
 
 
@@ -77,7 +77,7 @@ def test_8_bits_are_a_default_only_where_measured_and_needed(monkeypatch, name, 
     monkeypatch.setattr(precision, "fastest_dtype", lambda device: fastest)
     model = tiny()
     precision.choose_precision(name, "cpu", dtype).apply(model)
-    assert eight_bit.is_quantised(model) == in_8_bits
+    assert eight_bit.has_8_bit_layers(model) == in_8_bits
 
 
 def test_8_bits_are_refused_where_they_cannot_run(monkeypatch):
@@ -102,5 +102,5 @@ def test_a_kernel_that_overflows_without_vnni_is_passed_over():
 @pytest.mark.slow
 def test_a_real_model_answers_in_8_bits():
     model = local_model(SMALL_MODEL, device="cpu", dtype="int8", temperature=0, max_tokens=12)
-    assert eight_bit.is_quantised(model.llm.pipeline.model)
+    assert eight_bit.has_8_bit_layers(model.llm.pipeline.model)
     assert "Paris" in model.invoke("What is the capital of France?").text
