@@ -1,6 +1,7 @@
-"""The planned comparisons, as Markdown. Intervals are over questions."""
+"""The comparisons, as Markdown. Intervals are over questions."""
 
 from functools import cache
+from itertools import compress
 from statistics import fmean
 
 import numpy as np
@@ -33,9 +34,12 @@ class Figures:
             BETA_RULE: (methods.beta_rule, budgets[3::2]),
             PAPER: (methods.paper, range(1, study.per_concept + 1)),
             EXECUTED: (methods.executed, budgets if study.task == "code" else ()),
-            DEFAULT: (methods.default, range(4, study.budget + 1, 2)),
+            DEFAULT: (methods.default, self._default_budgets()),
         }
         return {name: [self.play(way, it) for it in sizes] for name, (way, sizes) in ways.items() if sizes}
+
+    def _default_budgets(self):
+        return range(4, self.study.budget + 1, 2)
 
     def at_equal_tokens(self, outcomes):
         """Self-consistency between two budgets, for the same mean tokens. None past the full vote's."""
@@ -52,8 +56,8 @@ class Figures:
         heading = f"### {self.study.title}: {len(self.questions)} of {plan.QUESTIONS} questions"
         if not self.questions:
             return f"{heading}\n\nNothing is measured yet."
-        parts = [heading, self._pools(), self._methods(), self._effects(), self._hard(), self._live()]
-        return "\n\n".join(filter(None, parts))
+        planned = [self._pools(), self._methods(), self._effects(), self._hard(), self._live()]
+        return "\n\n".join(filter(None, [heading, *planned, self._halving()]))
 
     def _hard_questions(self):
         return [arms for arms in map(methods.arms_of, self.questions) if not tables.is_easy(arms[0])]
@@ -132,6 +136,26 @@ class Figures:
             for name, it in ways.items()
         ]
         return _table([DEFAULT, "Right, %", "Tokens", "Points over the replay", "Its tokens, %"], rows)
+
+    def _halving(self):
+        """Where the default saves tokens, and what saving more would cost. This was not in the plan."""
+        study, play = self.study, self.play
+        full, default = play(methods.self_consistency, study.full_vote), play(methods.default, study.budget)
+        is_easy = [tables.is_easy(methods.arms_of(it)[0]) for it in self.questions]
+        rows = []
+        for name, chosen in {"easy": is_easy, "hard": [not it for it in is_easy]}.items():
+            if any(chosen):
+                ours, theirs = (list(compress(it, chosen)) for it in (default, full))
+                share = sum(it.tokens for it in theirs) / sum(it.tokens for it in full)
+                label = f"On the {len(ours)} {name} questions, where the full vote spends {share:.0%}"
+                rows.append([label, *_against(ours, theirs)])
+        half = mean(full).tokens / 2
+        affordable = [it for it in self._default_budgets() if mean(play(methods.default, it)).tokens <= half]
+        if affordable:
+            label = f"Up to {affordable[-1]}, its largest budget within half the tokens"
+            rows.append([label, *_against(play(methods.default, affordable[-1]), full)])
+        rows.append(["With `lead=2, first_wave=2`", *_against(play(methods.hasty, study.budget), full)])
+        return _table([f"{DEFAULT} (not planned)", "Points over the full vote", "Its tokens, %"], rows)
 
 
 def mean(outcomes):

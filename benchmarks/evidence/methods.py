@@ -116,11 +116,11 @@ class _Vote(str):
 
 
 @cache
-def _settings(budget, concepts):
-    return Settings(stop_early=True, budget=budget, max_concepts=concepts)
+def _settings(budget, concepts, **others):
+    return Settings(stop_early=True, budget=budget, max_concepts=concepts, **others)
 
 
-def default(deal, budget, concepts=plan.CONCEPTS):
+def default(deal, budget, concepts=plan.CONCEPTS, **settings):
     """The library's own strategy under `stop_early=True, run_code=True`."""
 
     def recorded(sample):
@@ -134,9 +134,14 @@ def default(deal, budget, concepts=plan.CONCEPTS):
     # An exploration that found nothing is paid for all the same.
     shares = {None: deal.plain} | {str(index): it for index, it in enumerate(deal.guided or [[]])}
     pools = {concept: [recorded(it) for it in samples] for concept, samples in shares.items()}
-    run = replay(pools, _settings(budget, concepts), exploration_tokens=deal.exploration_tokens)
+    run = replay(pools, _settings(budget, concepts, **settings), exploration_tokens=deal.exploration_tokens)
     right = _vote(deal.plain[: run.samples]).right if run.answer is None else run.answer.right
     return Outcome(right, run.tokens + deal.input_tokens)
+
+
+def hasty(deal, budget):
+    """The default, if two votes in agreement were enough and no spare sample ran."""
+    return default(deal, budget, lead=2, first_wave=2)
 
 
 def blind_to_length(deal, budget):

@@ -1,4 +1,4 @@
-"""What is drawn, and from which questions. This was fixed before any sample was."""
+"""What is drawn, and from which questions. Only HumanEval's token limit changed after the first sample."""
 
 import random
 import re
@@ -57,7 +57,7 @@ class Study(NamedTuple):
 
 
 HUMANEVAL = Study(
-    "humaneval", "HumanEval", "code", 10, max_tokens=640, plain=6, per_concept=2, programs=0, budget=18
+    "humaneval", "HumanEval", "code", 10, max_tokens=1024, plain=6, per_concept=2, programs=0, budget=18
 )
 MATH500 = Study(
     "math500", "MATH-500, levels 3 to 5", "math", 40, 2048, plain=4, per_concept=1, programs=2, budget=8

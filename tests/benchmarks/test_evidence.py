@@ -60,8 +60,20 @@ def test_the_figures_of_a_table_with_known_answers(tmp_path, monkeypatch):
     assert "| Execution | +50.0 [+25.0, +75.0], better | 104 [104, 104] |" in text
     assert "| Hard: 6 | 33.3 [33.3, 33.3] | 0.0 [0.0, 0.0] | -33.3 [-33.3, -33.3], worse |" in text
     assert "| Live, on 1 of 20 questions | 100.0 | 900 | +0.0 [+0.0, +0.0] | 200 [200, 200] |" in text
+    assert (
+        "| On the 6 easy questions, where the full vote spends 50% | +0.0 [+0.0, +0.0] | 38 [38, 38] |"
+        in text
+    )
+    assert "| On the 6 hard questions, where the full vote spends 50% | +100.0 " in text
+    assert "| Up to 6, its largest budget within half the tokens |" in text
     assert "levels 3 to 5: 0 of 100 questions\n\nNothing is measured yet." in text
     assert page.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_dtype_is_refused_beside_a_server(capsys):
+    with pytest.raises(SystemExit):
+        main(["draw", "math500", "--base-url", "http://127.0.0.1:9/v1", "--dtype", "int8"])
+    assert "--dtype: not allowed with argument --base-url" in capsys.readouterr().err
 
 
 def test_equal_tokens_lie_between_two_budgets(tmp_path):
@@ -88,6 +100,7 @@ def test_fresh_samples_never_come_before_those_that_chose_the_question():
         (partial(methods.program_first, budget=8), deal([2] * 8, programs=[2]), (0, 20)),
         (partial(methods.program_first, budget=8), deal([2, *[1] * 7], programs=[1]), (1, 60)),
         (partial(methods.default, budget=8), deal([1] * 8), (1, 40)),
+        (partial(methods.hasty, budget=8), deal([2, 2, *[1] * 6]), (0, 20)),
     ],
 )
 def test_what_a_method_answers_and_pays(method, dealt, outcome):
