@@ -10,6 +10,7 @@ from guided_graph.errors import InputError
 from guided_graph.evaluation import RunLog, evaluate
 from guided_graph.training import export, train
 from guided_graph.training.sft import choose_precision
+from tests.models.local.tiny import tiny_chat_model
 from tests.support import SMALL_MODEL, boxed, questions, read_jsonl, solutions, write_jsonl
 
 
@@ -22,13 +23,7 @@ def run(server, model, tmp_path):
 
 @pytest.fixture
 def tiny_model(tmp_path):
-    """SmolLM2's tokenizer and chat template, on one small random layer."""
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.from_pretrained(SMALL_MODEL)
-    config.update({"num_hidden_layers": 1, "hidden_size": 36, "intermediate_size": 32, "head_dim": 4})
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / "base")
-    transformers.AutoTokenizer.from_pretrained(SMALL_MODEL).save_pretrained(tmp_path / "base")
-    return str(tmp_path / "base")
+    return tiny_chat_model(tmp_path / "base")
 
 
 class Watcher(transformers.TrainerCallback):
@@ -40,6 +35,7 @@ class Watcher(transformers.TrainerCallback):
             raise KeyboardInterrupt
         assert not kwargs["model"].use_kernels
         self.steps.append(state.global_step)
+        self.device = kwargs["model"].device.type
         self.learnt = processing_class.decode(
             [token for token in train_dataloader.dataset[0]["labels"] if token >= 0]
         )
@@ -150,6 +146,21 @@ def test_each_pairs_template_options_are_applied(tiny_model, tmp_path, first):
 
     train(data, tmp_path / "out", model=tiny_model, epochs=1, callbacks=[Reader()])
     assert [text.startswith("No thinking.") for text in texts] == [bool(first), True]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("lora_rank", [None, 4])
+@pytest.mark.parametrize("precision", ["bf16", "fp16", "fp32"])
+def test_a_gpu_trains_and_resumes_in_each_precision(tiny_model, tmp_path, precision, lora_rank):
+    data = write_pairs(tmp_path / "data", *[{}] * 8)
+    options = {"model": tiny_model, "learning_rate": 0.02, "precision": precision, "lora_rank": lora_rank}
+    with pytest.raises(KeyboardInterrupt):
+        train(data, tmp_path / "out", callbacks=[Watcher(die_at=3)], **options)
+    watcher = Watcher()
+    figures = train(data, tmp_path / "out", callbacks=[watcher], **options)
+    assert (watcher.steps, watcher.device, figures["precision"]) == ([2, 3, 4, 5], "cuda", precision)
+    assert figures["validation_loss"][-1] < figures["validation_loss"][0]
 
 
 @pytest.mark.slow

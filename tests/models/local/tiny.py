@@ -4,6 +4,7 @@ import torch
 import transformers
 
 from guided_graph.models.local.decoder import Request
+from tests.support import SMALL_MODEL
 
 SHAPE = {
     "vocab_size": 99,
@@ -24,6 +25,16 @@ def tiny(kind="llama", **changes):
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **SHAPE | changes)
     return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def tiny_chat_model(folder):
+    """SmolLM2's tokenizer and chat template, on one small random layer."""
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.from_pretrained(SMALL_MODEL)
+    config.update({"num_hidden_layers": 1, "hidden_size": 36, "intermediate_size": 32, "head_dim": 4})
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(SMALL_MODEL).save_pretrained(folder)
+    return str(folder)
 
 
 def greedy(prompt, max_tokens, n=1, **options):
