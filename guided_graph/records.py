@@ -1,9 +1,7 @@
 """The plain dicts that all layers share. They are stored in checkpoints and run logs as they are."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict  # pydantic reads typing's own only from Python 3.12
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from guided_graph.errors import FaultKind
 

@@ -1,7 +1,7 @@
 """Validated settings and limits. A run's setting beats the factory's, which beats the default."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
@@ -128,10 +128,8 @@ else:
         **_optional_fields(),
     )
 
-Schema = TypeVar("Schema", bound=BaseModel)
 
-
-def validate(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
+def validate[Schema: BaseModel](schema: type[Schema], values: Mapping[str, Any]) -> Schema:
     """Validate with pydantic, and report what is wrong in one line."""
     try:
         return schema.model_validate(values)

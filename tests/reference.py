@@ -2,9 +2,9 @@
 
 import inspect
 from importlib import import_module
+from typing import is_typeddict
 
 from pydantic import BaseModel
-from typing_extensions import is_typeddict
 
 from tests.support import ROOT
 

@@ -17,12 +17,18 @@ _COMMANDS = {
 
 def build_parser(argv: Sequence[str]) -> ArgumentParser:
     parser = ArgumentParser(
-        prog="guided-graph", description="Name different concepts, then sample solutions under each."
+        prog="guided-graph",
+        description="Name different concepts, then sample solutions under each.",
+        suggest_on_error=True,
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (handler, summary) in _COMMANDS.items():
         command = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", argument_default=SUPPRESS
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            argument_default=SUPPRESS,
+            suggest_on_error=True,
         )
         command.set_defaults(handler=handler)
         if name in argv[:1]:

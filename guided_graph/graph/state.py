@@ -1,12 +1,11 @@
 """What a run holds between steps: plain dicts only, so that any checkpointer can store them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from langgraph.channels import EphemeralValue, LastValue
 from langgraph.errors import EmptyChannelError
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from guided_graph.records import Candidate, Fault, Problem, Result, Tokens
 

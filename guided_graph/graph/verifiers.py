@@ -6,6 +6,7 @@ import inspect
 import threading
 import uuid
 import weakref
+from annotationlib import Format
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple, cast
@@ -72,7 +73,8 @@ class Checker:
     def __init__(self, verifier: Verifier, concurrency: int | None) -> None:
         if not isinstance(verifier, Runnable):
             try:
-                inspect.signature(verifier).bind("question", {})
+                # Annotations stay unevaluated, since they may name what only a type checker imports.
+                inspect.signature(verifier, annotation_format=Format.STRING).bind("question", {})
             except TypeError:
                 raise InputError(
                     "verifier must be a Runnable, or a function of (question, candidate)."

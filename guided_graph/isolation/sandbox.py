@@ -163,7 +163,7 @@ def _returned(message: str) -> Returned | None:
     try:
         data = json.loads(message)
         return None if data is None else Returned(*decode(data))
-    except (RecursionError, TypeError):  # Nested too deeply, or a key that is no longer hashable.
+    except RecursionError, TypeError:  # Nested too deeply, or a key that is no longer hashable.
         return None
 
 

@@ -1,7 +1,6 @@
 """Read Python that may be broken, huge or nested without end. Nothing here runs it."""
 
 import ast
-import threading
 import warnings
 from collections.abc import Iterator
 
@@ -11,15 +10,13 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 
 _DATA_ITEMS = 100
-_parsing = threading.RLock()  # Some releases of Python count the tree's depth once for all threads.
 
 warnings.filterwarnings("ignore", module=FILE_NAME)  # Such as a model's invalid escape sequences.
 
 
 def parse(source: str) -> ast.Module:
     """Raises one of `UNREADABLE`."""
-    with _parsing:
-        return ast.parse(source, FILE_NAME)
+    return ast.parse(source, FILE_NAME)
 
 
 def walk(root: ast.AST) -> Iterator[ast.AST]:

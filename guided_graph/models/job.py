@@ -129,7 +129,7 @@ class Job:
                 if backend.model.rate_limiter:
                     await backend.model.rate_limiter.aacquire()
                 return _checked(backend, call, await backend.draw(call))
-            except (GraphBubbleUp, InputError):
+            except GraphBubbleUp, InputError:
                 raise
             except asyncio.CancelledError:
                 self.arrived |= {request.first + index: it for index, it in call.finished().items()}

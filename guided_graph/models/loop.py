@@ -13,9 +13,7 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 WATCH_SECONDS = 0.1
 MAX_BLOCKING_CALLS = 256
@@ -60,8 +58,7 @@ def _exit_in_progress() -> BaseException | None:
     Looking at the main thread needs no signal handler, and works under a parent graph that we did not build.
     """
     main = threading.main_thread().ident or 0
-    handled: Any = sys._current_exceptions().get(main)
-    error = handled[1] if isinstance(handled, tuple) else handled  # A tuple before Python 3.12.
+    error = sys._current_exceptions().get(main)
     if not isinstance(error, KeyboardInterrupt | SystemExit):
         return None
     modules = (
@@ -73,7 +70,7 @@ def _exit_in_progress() -> BaseException | None:
 class CancelScope:
     """The blocking calls of one run. They end when it is cancelled, or the thread that wants it exits."""
 
-    def __init__(self, parent: "CancelScope | None" = None, *, nested: bool = False) -> None:
+    def __init__(self, parent: CancelScope | None = None, *, nested: bool = False) -> None:
         """A `nested` run is a step of a chain or graph, whose worker thread may be serving the main one."""
         self.cancelled = False
         self._parent = parent
@@ -87,7 +84,7 @@ class CancelScope:
         exiting = _exit_in_progress() not in (None, self._earlier_exit)
         return self._serves_main and (exiting or _shutting_down() > self._began_in_shutdown)
 
-    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def run[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         future = asyncio.run_coroutine_threadsafe(coroutine, _background.loop)
         try:
             # Waking up also lets the main thread handle a signal that another thread was given.
@@ -104,18 +101,18 @@ def _shutting_down() -> bool:
     return bool(getattr(threading, "_SHUTTING_DOWN", False))
 
 
-def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_sync[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but also right inside a running loop, as in a notebook."""
     return CancelScope().run(coroutine)
 
 
-async def on_background(coroutine: Coroutine[Any, Any, T]) -> T:
+async def on_background[T](coroutine: Coroutine[Any, Any, T]) -> T:
     if is_background():
         return await coroutine
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, _background.loop))
 
 
-async def in_thread(function: Callable[..., T], *args: Any) -> T:
+async def in_thread[T](function: Callable[..., T], *args: Any) -> T:
     """Like `asyncio.to_thread`, but a call that hangs takes no place in a pool, and holds up no exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import threading
+from annotationlib import Format
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
@@ -147,7 +148,8 @@ def _as_langchain_calls(
     generate: Callable[..., Any], call: Call, keywords: dict[str, Any]
 ) -> Callable[[], Any]:
     """Below `invoke`, and so past the cache and the callbacks, which `tracing` tells instead."""
-    defaults = dict.fromkeys(inspect.signature(generate).parameters.keys() & {"stop", "run_manager"})
+    parameters = inspect.signature(generate, annotation_format=Format.STRING).parameters
+    defaults = dict.fromkeys(parameters.keys() & {"stop", "run_manager"})
     return partial(generate, list(call.request.messages), **defaults | keywords)
 
 

@@ -91,7 +91,7 @@ def _json_values(reply: str) -> Iterator[Any]:
     try:
         yield _DECODER.decode(reply.strip().removeprefix("```json").strip("`"))
         return
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         position = 0
     for _ in range(MAX_STARTS):
         if not (start := _START.search(reply, position)):
@@ -100,7 +100,7 @@ def _json_values(reply: str) -> Iterator[Any]:
             value, position = _DECODER.raw_decode(reply, start.start())
         except json.JSONDecodeError as error:
             position = max(error.pos, start.end())  # A part of a broken value is not the answer.
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return
         else:
             yield value

@@ -35,6 +35,14 @@ def test_a_verifier_outranks_the_vote_and_stops_at_the_first_accepted(server, mo
     assert len(result["candidates"]) < 30
 
 
+def test_a_verifiers_annotations_may_name_what_only_a_type_checker_imports(model):
+    def verifier(question: str, candidate: NotImported) -> bool:  # noqa: F821
+        return True
+
+    result = create_repeated_graph(model, samples=1, verifier=verifier).invoke(QUESTION)
+    assert result["winner"]["score"] == 1
+
+
 def test_a_verifier_that_rejects_all_or_fails(server, model):
     server.behaviour.reply = in_turn(boxed(1), boxed(1), boxed(0), boxed(2), boxed(3))
     verdicts = {"1": False, "2": 7, "3": {"score": 0.4, "feedback": "close"}}

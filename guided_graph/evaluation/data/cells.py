@@ -58,12 +58,12 @@ def as_structure(cell: Any) -> Any:
         return cell
     try:
         return json.loads(cell)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     try:
         with warnings.catch_warnings(action="ignore"):
             return plain(ast.literal_eval(cell.strip()))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
         return cell
 
 

@@ -274,7 +274,7 @@ class _Decision:
         def is_tolerance(cells: Cells, name: str) -> bool:
             try:
                 return abs(float(cells[name])) < (abs(float(first(cells, self.layout.answer))) or 1)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 return bool(re.fullmatch(r"[\d\s.,eE+\[\]-]+", as_text(cells[name])))
 
         errors = [

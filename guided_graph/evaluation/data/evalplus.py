@@ -106,6 +106,6 @@ def _example_arguments(assertions: Any, entry_point: str) -> str:
 def _literal(node: ast.expr) -> str:
     try:
         ast.literal_eval(node)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return "None"
     return ast.unparse(node)

@@ -131,7 +131,7 @@ def _problem_folders(path: Path) -> Iterator[Row]:
         fields = {column: file.read_text("utf-8-sig") for column, file in files.items() if file.is_file()}
         try:
             metadata = dict(json.loads(fields.pop("metadata", "{}")))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             yield Row(folder.name, None, "metadata.json is not a JSON object")
         else:
             yield Row(folder.name, {"problem_id": folder.name, **metadata, **fields})

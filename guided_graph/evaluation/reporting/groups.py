@@ -3,14 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypeVar
 
 from guided_graph.display.terminal import shorten
 from guided_graph.errors import InputError
 from guided_graph.evaluation.run.grading import row_of
 from guided_graph.evaluation.run.runlog import Entry
-
-T = TypeVar("T")
 
 MAX_GROUPS = 200
 EMPTY = "(empty)"
@@ -41,7 +38,7 @@ class Groups:
                 f"{self._column!r} has {count} values; a report has at most {MAX_GROUPS} groups."
             )
 
-    def split(self, by_question: Mapping[str, T]) -> dict[str, list[T]]:
+    def split[T](self, by_question: Mapping[str, T]) -> dict[str, list[T]]:
         groups = defaultdict(list)
         for question_id, value in by_question.items() if self._column is not None else ():
             groups[self._values.get(question_id, EMPTY)].append(value)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from guided_graph.errors import GuidedGraphError, NoSandboxError
 from guided_graph.evaluation.data.columns import Item
@@ -17,8 +17,6 @@ from guided_graph.isolation.workers import CORES
 from guided_graph.models.loop import run_sync
 from guided_graph.records import Candidate
 from guided_graph.tasks.task import Task
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class Grader:
 
         await work_through(question_ids, one, 2 * CORES)
 
-    async def _each(
+    async def _each[T](
         self, task: Task, function: Callable[[str], T], texts: list[str]
     ) -> dict[str, T | _Failure]:
         """A job for each core, not for each text: most are done faster than a job is handed over."""

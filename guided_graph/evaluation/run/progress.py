@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -11,14 +10,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from guided_graph.evaluation.run.runlog import Record, RunWriter
 from guided_graph.models.loop import run_sync
 
-T = TypeVar("T")
-
 # Questions that start together explore in step, and the endpoint idles until the last has. Turns of the event
 # loop space them out when the client is busy, and cost nothing when it is not.
 TURNS_BETWEEN_STARTS = 20
 
 
-async def work_through(jobs: Iterable[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
+async def work_through[T](jobs: Iterable[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
     """The first error cancels the rest, and is raised as it is."""
     queue = iter(jobs)
 
@@ -34,13 +31,13 @@ async def work_through(jobs: Iterable[T], work: Callable[[T], Awaitable[None]], 
         raise errors.exceptions[0] from None
 
 
-def sample_into(
+def sample_into[T](
     log: RunWriter,
     jobs: Iterable[T],
     sample: Callable[[T], Awaitable[Record]],
     *,
     at_once: int,
-    meter: "Meter",
+    meter: Meter,
     afterwards: Callable[[Record], Awaitable[None]] | None = None,
 ) -> None:
     """Append each job's record as it comes. `afterwards` runs while the next job is being sampled."""

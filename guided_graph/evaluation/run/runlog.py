@@ -75,7 +75,7 @@ class RunLog:
                         self._note(json.loads(text))
                 except InputError:
                     raise
-                except (ValueError, KeyError, TypeError):
+                except ValueError, KeyError, TypeError:
                     if b'{"type":"'.startswith(line[:9]) and b"\n" not in line and b"\r" not in line:
                         break  # A write that a kill or a full disk cut short.
                     raise InputError(

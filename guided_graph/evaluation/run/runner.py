@@ -58,7 +58,7 @@ class Runner:
 
         try:
             result = await self._solve(question_id, item)
-        except (NoSandboxError, InputError):
+        except NoSandboxError, InputError:
             raise
         except SamplingError as error:
             return failure(str(error), error.kind)

@@ -1,7 +1,5 @@
 """Load a program as a module."""
 
-import __future__
-
 import contextlib
 import random
 import sys
@@ -24,7 +22,7 @@ def prepare(setup: Iterable[str]) -> dict[str, Any]:
     namespace = vars(new_module(MODULE))
     for statement in ("from typing import *", *setup):
         with contextlib.suppress(Exception):
-            exec(compile(statement, "question", "exec", __future__.annotations.compiler_flag), namespace)
+            exec(compile(statement, "question", "exec"), namespace)
     return namespace
 
 

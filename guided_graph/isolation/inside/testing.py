@@ -8,6 +8,7 @@ import os
 import sys
 import traceback
 import unittest
+from annotationlib import Format
 from collections import deque
 from collections.abc import Callable, Coroutine
 from importlib import import_module
@@ -165,7 +166,7 @@ class _PytestPlugin:
     def pytest_pyfunc_call(self, pyfuncitem: Any) -> bool | None:
         if not inspect.iscoroutinefunction(test := pyfuncitem.obj):
             return None
-        wanted = inspect.signature(test).parameters
+        wanted = inspect.signature(test, annotation_format=Format.STRING).parameters
         _finish(test(**{name: value for name, value in pyfuncitem.funcargs.items() if name in wanted}))
         return True
 

@@ -76,7 +76,7 @@ class _Choice:
 def _tool_call(call: dict[str, str]) -> ToolCall | None:
     try:
         arguments = json.loads(call["arguments"] or "{}", strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     is_valid = isinstance(arguments, dict) and call["name"]
     return ToolCall(name=call["name"], args=arguments, id=call.get("id")) if is_valid else None

@@ -8,15 +8,13 @@ import itertools
 import os
 import time
 from collections.abc import AsyncIterator, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx2
 import openai
 
 from guided_graph.models.faults import says_cache_is_full
 from guided_graph.models.loop import in_thread
-
-T = TypeVar("T")
 
 # A request lasts as long as its slowest sample, so under half of these are still being decoded.
 MAX_SAMPLES_IN_FLIGHT = 8192
@@ -110,7 +108,7 @@ class Patience:
         finally:
             self._turned_away.pop(turn, None)
 
-    async def wait_for(self, request: Coroutine[Any, Any, T]) -> T:
+    async def wait_for[T](self, request: Coroutine[Any, Any, T]) -> T:
         task = asyncio.create_task(request)
         self._waiting_since[task] = time.monotonic()
         try:

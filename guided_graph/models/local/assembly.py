@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import transformers
 from langchain_core.messages import HumanMessage
@@ -19,7 +19,6 @@ from guided_graph.settings import Decoding
 from guided_graph.tasks.thoughts import split_thoughts
 
 _QUESTION = "What is 17 * 23?"
-_Result = TypeVar("_Result")
 
 
 def load(
@@ -48,7 +47,7 @@ def load(
     )
 
 
-def _aside(work: Callable[..., _Result], *arguments: Any) -> _Result:
+def _aside[Result](work: Callable[..., Result], *arguments: Any) -> Result:
     """Compute on a thread that ends, since a thread keeps its OpenMP workers for life.
 
     With more workers than cores, the decoder's own would go to sleep between any two operations.

@@ -25,7 +25,7 @@ class InPlace:
     """(page, head, column, feature). In memory, keys have their features before their columns."""
     layout: Layout
 
-    def to(self, device: torch.device) -> "InPlace":
+    def to(self, device: torch.device) -> InPlace:
         """Layers that share keys move them to their own device."""
         return self
 

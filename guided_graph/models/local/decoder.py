@@ -43,8 +43,8 @@ class Request:
     stops: Callable[[list[int]], bool] = lambda tokens: False
     """Whether a row that has drawn these tokens ends here."""
     on_tokens: Callable[[int, int], object] = lambda prompt_tokens, completion_tokens: None
-    future: "Future[list[Row]]" = field(default_factory=Future)
-    finished: "list[Row]" = field(default_factory=list)
+    future: Future[list[Row]] = field(default_factory=Future)
+    finished: list[Row] = field(default_factory=list)
     drawn: int = 0
 
     @property

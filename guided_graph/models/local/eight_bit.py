@@ -111,7 +111,7 @@ def _is_exact(kernel: Kernel) -> bool:
         with _without_retirement_warning():
             multiply = kernel(levels, torch.ones(size))
         sums = multiply(torch.full((2, size), float(kernel.input_levels)))
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
     return bool((sums == size * _WEIGHT_LEVELS * kernel.input_levels).all())
 

@@ -22,7 +22,7 @@ def local_model(
     device: str | None = None,
     dtype: str | None = None,
     max_rows: int = 64,
-) -> "LocalChatModel":
+) -> "LocalChatModel":  # noqa: UP037 (unquoted, it would make `inspect.signature` fail)
     """Load a chat model by its Hugging Face name or from a folder. Needs the `local` extra.
 
     `thinking` turns a reasoning model's thinking on or off; None leaves that to its chat template.

@@ -43,7 +43,7 @@ class Layout:
         self._sequences = sequences
 
     @cached_property
-    def held_pages(self) -> "HeldPages":
+    def held_pages(self) -> HeldPages:
         return HeldPages(self._sequences, self.width)
 
 

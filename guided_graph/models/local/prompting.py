@@ -54,7 +54,7 @@ class ChatTemplate:
     def _dropped(self, turns: list[Turn], tools: list[Any] | None, thinking: bool | None) -> str | None:
         """Render the conversation with a mark in each part, and name the first part whose mark is missing."""
         marks = [f"Mark{place}Mark" for place in range(len(turns))]
-        marked = list(map(_marked, turns, marks))
+        marked = list(map(_marked, turns, marks, strict=True))
         text = self._apply(marked, tools, thinking, tokenize=False)
         for place, (turn, mark) in enumerate(zip(turns, marks, strict=True), 1):
             if mark not in text:

@@ -66,7 +66,7 @@ def _key(program: str, trial: _Trial) -> str | None:
             if expected and (result is None or not any(trial.matches(result, it) for it in expected)):
                 return None
             outputs.append(None if result is None else trial.canonical(result))
-    except (LoadError, RecursionError):
+    except LoadError, RecursionError:
         return None
     if outputs and not any(outputs):
         return None

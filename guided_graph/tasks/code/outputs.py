@@ -17,7 +17,7 @@ def same_value(value: Any, expected: Any) -> bool:
     if isinstance(expected, float) and isinstance(value, int | float) and abs(value) < 1e308:
         return math.isclose(value, expected, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
     if isinstance(expected, list | tuple) and type(value) is type(expected):
-        return len(value) == len(expected) and all(map(same_value, value, expected))
+        return len(value) == len(expected) and all(map(same_value, value, expected, strict=True))
     if isinstance(expected, dict) and isinstance(value, dict):
         return value.keys() == expected.keys() and all(same_value(value[it], expected[it]) for it in value)
     return bool(value == expected)
@@ -28,7 +28,7 @@ def same_output(printed: str, expected: str) -> bool:
     ours, theirs = _lines(printed), _lines(expected)
     return ours == theirs or (
         list(map(len, ours)) == list(map(len, theirs))
-        and all(all(map(_same_word, *pair)) for pair in zip(ours, theirs, strict=True))
+        and all(all(map(_same_word, *pair, strict=True)) for pair in zip(ours, theirs, strict=True))
     )
 
 

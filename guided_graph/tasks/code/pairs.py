@@ -82,7 +82,7 @@ def _columns(test: Any) -> tuple[Sequence[Any], Sequence[Any]]:
         else:
             pairs = [test] if isinstance(test, Mapping) else test
             inputs, outputs = [it["input"] for it in pairs], [it["output"] for it in pairs]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InputError(
             'A test is Python code, a list of assert statements, a list of {"input", "output"} pairs, '
             f'or {{"inputs": [...], "outputs": [...]}}. This {type(test).__name__} is none of them.'

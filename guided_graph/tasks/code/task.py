@@ -71,6 +71,6 @@ def _decoded(test: Any) -> Any:
     if isinstance(test, str) and test.lstrip().startswith(("{", "[")):
         try:
             return parse_json(test)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass  # Python may begin so, too.
     return test

@@ -34,7 +34,7 @@ class Value:
 
     text: str = ""
     shape: str = ""
-    parts: tuple["Value", ...] = ()
+    parts: tuple[Value, ...] = ()
     name: str = ""
 
     @property
@@ -48,7 +48,7 @@ class Value:
         return self.shape == "list" and "" not in names and len(names) == len(self.parts)
 
     @property
-    def ordered_parts(self) -> list["Value"]:
+    def ordered_parts(self) -> list[Value]:
         by_letter = self.is_named_list and all(
             part.name in ("x", "y", "z", "a", "b", "c", "d") for part in self.parts
         )

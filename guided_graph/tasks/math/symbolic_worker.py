@@ -479,7 +479,7 @@ def sizes(latex: str) -> list[str] | str | None:
 def _answer(name: str, *arguments: Any) -> Any:
     try:
         return sizes(*arguments) if name == "sizes" else same(*arguments)
-    except (ArithmeticError, RecursionError, ValueError):  # Too large to tell.
+    except ArithmeticError, RecursionError, ValueError:  # Too large to tell.
         return None
 
 

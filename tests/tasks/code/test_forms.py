@@ -76,7 +76,7 @@ FORMS = {
     ),
     "fixtures": (
         "import pytest\n@pytest.fixture\ndef four(tmp_path):\n    yield 4\n"
-        "async def test_it(four, capsys):\n    print(double(four))\n"
+        "async def test_it(four, capsys: NotImported):\n    print(double(four))\n"
         "    assert capsys.readouterr().out == '8\\n'"
     ),
     "calls": {"inputs": [[1], [4]], "outputs": [2, 8]},
