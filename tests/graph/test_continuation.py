@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from guided_graph import InputError, create_guided_graph, create_repeated_graph
-from tests.simulator import is_short, prompt_of
+from guided_graph import InputError, create_guided_graph, create_repeated_graph, vllm_model
+from tests.simulator import Simulator, prompt_of
 from tests.support import QUESTION, boxed, in_turn, solutions
 
 
@@ -63,9 +63,10 @@ def test_an_undecided_early_stop_goes_on_until_it_is_decided(server, model):
     server.behaviour.reply = in_turn(boxed(2))
     more = graph.invoke(QUESTION | {"previous_result": first}, context={"budget": 200})
     assert (more["answer"], more["agreement"]["decided"]) == ("2", True)
-    server.reset()
-    assert graph.invoke(QUESTION | {"previous_result": more})["answer"] == "2"
-    assert not [body for body in server.requests if not is_short(body)]
+    with Simulator() as idle:  # An aborted request may still be on its way to the first server.
+        again = create_guided_graph(vllm_model(idle.url), stop_early=True)
+        assert again.invoke(QUESTION | {"previous_result": more})["answer"] == "2"
+        assert not idle.solving
 
 
 @pytest.mark.parametrize("change", [{"question": "Q2"}, {"context": "Other"}, {"options": ["a", "b"]}])
